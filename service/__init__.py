@@ -1,0 +1,1 @@
+"""Gapless: a complete SQL mirror of GitHub issues, pull requests, discussions and releases."""
