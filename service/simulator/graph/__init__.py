@@ -1,0 +1,1 @@
+"""GitHub's GraphQL API: a subset of its schema, really executed, with its limits and costs."""

@@ -1,0 +1,1 @@
+"""GitHub's REST API: the routes that a mirror, and the tools compared with it, read."""
