@@ -213,6 +213,8 @@ class AccountShapes:
             "created_at": iso(installation.created_at),
             "updated_at": iso(installation.updated_at),
             "single_file_name": None,
+            "has_multiple_single_files": False,
+            "single_file_paths": [],
             "suspended_at": iso(installation.suspended_at),
             "suspended_by": self.user(account.id) if installation.suspended_at else None,
         }

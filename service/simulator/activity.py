@@ -168,15 +168,14 @@ class Activity:
         return f"{tag} released"
 
     def _delete_comment(self, repo: m.Repository) -> str:
-        group, delete = self.random.choice(
-            [
-                ("comments", self.github.delete_comment),
-                ("review_comments", self.github.delete_review_comment),
-                ("discussion_comments", self.github.delete_discussion_comment),
-            ]
-        )
+        verbs: dict[str, Callable[[Any], None]] = {
+            "comments": self.github.delete_comment,
+            "review_comments": self.github.delete_review_comment,
+            "discussion_comments": self.github.delete_discussion_comment,
+        }
+        group = self.random.choice(list(verbs))
         comment = self._pick(repo, group, self._deletable)
-        delete(comment)
+        verbs[group](comment)
         return f"comment on #{comment.parent_number} deleted"
 
     def _deletable(self, comment: Any) -> bool:

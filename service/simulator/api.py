@@ -166,7 +166,7 @@ class Exchange:
                 return Viewer("anonymous", READ_ONLY)
             raise Refusal(401, "Requires authentication")
         if secret == world.token:
-            return Viewer("user", world.token_permissions)
+            return Viewer("user", world.token_permissions, user_id=world.token_holder_id)
         viewer = world.tokens.get(secret)
         installation = viewer.installation if viewer else None
         if not (viewer and installation and installation.id in world.installations):

@@ -132,6 +132,7 @@ class Viewer:
     permissions: dict[str, str] = field(default_factory=dict)
     installation: Installation | None = None
     only: frozenset[int] | None = None
+    user_id: int | None = None
     valid_from: float = 0
     expires_at: float = float("inf")
 

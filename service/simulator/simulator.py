@@ -9,7 +9,7 @@ from service.simulator.switches import Quirks
 from service.simulator.verbs.accounts import RepositoryVerbs
 from service.simulator.verbs.discussions import DiscussionVerbs
 from service.simulator.verbs.pulls import ReviewVerbs
-from service.simulator.world import MAINTAINER, Repo, Who, World
+from service.simulator.world import Repo, Who, World
 
 
 class Simulator(RepositoryVerbs, ReviewVerbs, DiscussionVerbs, World):
@@ -31,7 +31,6 @@ class Simulator(RepositoryVerbs, ReviewVerbs, DiscussionVerbs, World):
         self.wsgi_app = Api(self)
         self._port = port
         self._server: Server | None = None
-        self.account(MAINTAINER)
         if installed:
             with self.quietly():
                 self.install(owner)

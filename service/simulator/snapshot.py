@@ -97,9 +97,11 @@ def _review_comment(shapes: Shapes, comment: m.PullRequestReviewComment) -> Json
 
 
 def _discussion(shapes: Shapes, discussion: m.Discussion) -> Json:
+    answer = shapes.store.get(m.DiscussionComment, discussion.answer_id)
     return {
         **_topic(shapes, discussion),
-        **_pick(discussion, "state_reason answer_id"),
+        **_pick(discussion, "state_reason"),
+        "answer_id": answer.id if answer and not answer.hidden else None,
         **times(discussion, "answer_chosen_at"),
         "category": shapes.store.need(m.DiscussionCategory, discussion.category_id).name,
     }

@@ -54,6 +54,7 @@ class World:
         self._change_time: float | None = None
         self._save(m.Account(id=m.GHOST_ID, login="ghost"))
         self.app = App(self.account(owner, type="Organization").id, ACCOUNTS_CREATED_AT)
+        self.token_holder_id = self.account(MAINTAINER).id
         self.webhooks = Webhooks(self.app.id, quirks)
 
     @property

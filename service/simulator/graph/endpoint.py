@@ -22,8 +22,9 @@ from graphql import (
 
 from service.simulator.formats import Json, Refusal, iso
 from service.simulator.graph.cost import Cost
+from service.simulator.graph.fields import Resolver, attribute
 from service.simulator.graph.reader import Reader
-from service.simulator.graph.resolvers import NODE, RESOLVERS, Resolver, attribute
+from service.simulator.graph.resolvers import NODE, RESOLVERS
 from service.simulator.graph.schema import SDL
 from service.simulator.limits import Budget
 from service.simulator.rest.routing import Context

@@ -9,7 +9,6 @@ from service.simulator.formats import Json, Refusal, iso, not_found
 from service.simulator.rest.routing import Context, invalid, route
 from service.simulator.store import Listing
 from service.simulator.webhooks import Attempt
-from service.simulator.world import MAINTAINER
 
 MAX_TOKEN_REPOSITORIES = 500
 
@@ -190,9 +189,9 @@ def get_rate_limit(c: Context) -> Json:
 def _token_holder(c: Context) -> m.Account:
     if c.viewer.kind == "anonymous":
         raise Refusal(401, "Requires authentication")
-    if c.viewer.installation:
+    if c.viewer.user_id is None:
         raise Refusal(403, "Resource not accessible by integration")
-    return _account(c, MAINTAINER)
+    return c.store.need(m.Account, c.viewer.user_id)
 
 
 @route("/user")

@@ -105,7 +105,7 @@ def convert(c: Context, code: str) -> Json:
     app.slug = re.sub(r"[^a-z0-9]+", "-", app.name.lower()).strip("-") or "app"
     app.public, app.setup_url = bool(manifest.get("public")), manifest.get("setup_url")
     app.permissions = {"metadata": "read", **manifest.get("default_permissions", {})}
-    hook = manifest.get("hook_attributes")
+    hook = manifest.get("hook_attributes", {})
     active = bool(hook and hook.get("active", True))
     app.events = manifest.get("default_events", []) if active else []
     hooks.url, hooks.secret = hook["url"] if active else None, secrets.token_hex(20) if hook else None

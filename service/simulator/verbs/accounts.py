@@ -5,7 +5,7 @@ from typing import Any
 
 from service.simulator import model as m
 from service.simulator.auth import Installation
-from service.simulator.formats import When
+from service.simulator.formats import When, iso
 from service.simulator.shapes import Shapes
 from service.simulator.world import Repo, Who, World, apply_edits
 
@@ -65,7 +65,7 @@ class InstallationVerbs(World):
             merged = {**installation.permissions, **levels}
             installation.permissions = {name: level for name, level in merged.items() if level}
             installation.updated_at = now
-            self._emit_installation("installation.new_permissions_accepted", installation)
+            self._emit_with_repositories("installation.new_permissions_accepted", installation)
 
     def add_to_installation(self, repo: Repo, *, at: When = None) -> None:
         with self._change(at):
@@ -115,6 +115,9 @@ class InstallationVerbs(World):
     def ping(self) -> None:
         hook = {
             "type": "App",
+            "name": "web",
+            "config": {"content_type": self.webhooks.content_type, "url": self.webhooks.url or ""},
+            **dict.fromkeys(("created_at", "updated_at"), iso(self.app.created_at)),
             "id": 512000001,
             "active": True,
             "app_id": self.app.id,
@@ -151,7 +154,7 @@ class InstallationVerbs(World):
                 "repository_selection": installation.selection,
                 "repositories_added": _stubs(s, added),
                 "repositories_removed": _stubs(s, removed),
-                "requester": None,
+                "requester": s.user(self.token_holder_id) if added else None,
             },
         )
 

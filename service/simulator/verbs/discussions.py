@@ -101,6 +101,7 @@ class DiscussionVerbs(IssueVerbs):
                 parent_id=None if isinstance(on, m.Discussion) else on.parent_id or on.id,
                 body=body,
                 user_id=self._user_id(user),
+                hidden=0 if on is discussion else on.hidden & m.SPAM,
             )
             self._add_child(comment, discussion, now)
             self._move_discussion(comment, now)

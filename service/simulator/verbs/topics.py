@@ -12,6 +12,7 @@ from service.simulator.world import MAINTAINER, Parts, Who, apply_edits
 T = TypeVar("T", bound=m.Topic)
 Labels = Iterable[m.Label | str]
 EVENTS: dict[type, str] = {m.Issue: "issues", m.PullRequest: "pull_request", m.Discussion: "discussion"}
+NESTED: dict[type, str] = {m.PullRequestReview: "in_review", m.DiscussionComment: "replies"}
 CLOSE_REASONS: dict[type, str] = {m.Issue: "completed", m.Discussion: "resolved"}
 
 
@@ -103,19 +104,33 @@ class TopicVerbs(CatalogVerbs):
             if old := self.store.get(m.Milestone, issue.milestone_id):
                 issue.milestone_id = None
                 self._touch(old, now)
-                self._announce("demilestoned", issue, now, lambda s: {"milestone": s.milestone(old)})
+                self._announce_milestone("demilestoned", issue, old, now)
             if milestone:
                 issue.milestone_id = self._touch(milestone, now).id
-                self._announce("milestoned", issue, now, lambda s: {"milestone": s.milestone(milestone)})
+                self._announce_milestone("milestoned", issue, milestone, now)
+
+    def _announce_milestone(self, action: str, issue: m.Issue, milestone: m.Milestone, now: int) -> None:
+        self._announce(action, issue, now, lambda s: {"milestone": s.milestone(milestone)})
+        if isinstance(issue, m.PullRequest):
+            # GitHub's published examples of these two `issues` events carry a pull request's stub.
+            self._emit(
+                f"issues.{action}",
+                issue,
+                lambda s: {"issue": s.issue(issue), "milestone": s.milestone(milestone)},
+            )
 
     def hide(self, post: m.Post, *, at: When = None) -> None:
         """Flag a post as spam: it vanishes, with its thread, and no event or timestamp says so."""
-        with self._change(at, post):
-            self._set_hidden(post, m.SPAM, True)
+        self._flag(post, at, spam=True)
 
     def unhide(self, post: m.Post, *, at: When = None) -> None:
+        self._flag(post, at, spam=False)
+
+    def _flag(self, post: m.Post, at: When, *, spam: bool) -> None:
         with self._change(at, post):
-            self._set_hidden(post, m.SPAM, False)
+            group = NESTED.get(type(post))
+            for each in (post, *(self.store.existing(group, post.id) if group else ())):
+                self._set_hidden(each, m.SPAM, spam)
 
     def react(self, post: m.Post, content: str = "+1", *, user: Who = MAINTAINER, at: When = None) -> None:
         """Add a reaction, which sends no event and moves no timestamp."""
