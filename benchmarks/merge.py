@@ -35,9 +35,7 @@ class MemoryLog(list[PushRecord]):
 def git(directory: Path, *args: str, stdin: str = "") -> str:
     command = [str(GIT), "-c", "user.name=Bench", "-c", "user.email=bench@example.com", *args]
     env = {"PATH": os.defpath, "GIT_CONFIG_NOSYSTEM": "1"}
-    return subprocess.check_output(
-        command, cwd=directory, env=env, input=stdin, text=True, timeout=60
-    ).strip()
+    return subprocess.check_output(command, cwd=directory, env=env, input=stdin, text=True, timeout=60).strip()
 
 
 def create_origin(path: Path, pulls: int) -> None:
@@ -52,9 +50,7 @@ def create_origin(path: Path, pulls: int) -> None:
     for number in range(1, pulls + 1):
         for index in range(3):
             start = "" if index else "from refs/heads/main\n"
-            stream += commit(
-                f"refs/pull/{number}/head", [names[3 * number + index]], f"{number}.{index}", start
-            )
+            stream += commit(f"refs/pull/{number}/head", [names[3 * number + index]], f"{number}.{index}", start)
     path.mkdir()
     git(path, "init", "--quiet", "--bare", "--initial-branch=main")
     git(path, "fast-import", "--quiet", stdin=stream)

@@ -45,9 +45,7 @@ def open_checkout(remote: Remote) -> Iterator[Checkout]:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (home / "lock").open("w") as lock:
         _wait_for_lock(lock.fileno(), remote)
-        checkout = Checkout(
-            Git(remote, home / "cache", lock.fileno()), Git(remote, home / "scratch", lock.fileno())
-        )
+        checkout = Checkout(Git(remote, home / "cache", lock.fileno()), Git(remote, home / "scratch", lock.fileno()))
         _prepare(checkout)
         try:
             yield checkout

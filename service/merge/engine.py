@@ -33,14 +33,10 @@ def run_merge(request: MergeRequest, remote: Remote, log: PushLog) -> tuple[Step
                 raise _no_such_target(request)
             if (results := _attempt(checkout, request, tip, log)) is not None:
                 return results
-    raise Contention(
-        f"{request.target} moved during each of {remote.max_push_attempts} attempts to push. Try again."
-    )
+    raise Contention(f"{request.target} moved during each of {remote.max_push_attempts} attempts to push. Try again.")
 
 
-def _attempt(
-    checkout: Checkout, request: MergeRequest, tip: str, log: PushLog
-) -> tuple[StepResult, ...] | None:
+def _attempt(checkout: Checkout, request: MergeRequest, tip: str, log: PushLog) -> tuple[StepResult, ...] | None:
     """One cycle on `tip`. None means that the tip moved."""
     git = checkout.scratch
     fetch_changes(git, request.changes, tip)

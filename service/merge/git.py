@@ -156,9 +156,7 @@ def _execute(
     except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
         raise GitFailed(f"Cannot run {git_path}: {error.strerror}.") from None
     # Bytes in and out, because text mode would rewrite the line ends of commit messages.
-    return Output(
-        done.returncode, done.stdout.decode(errors="surrogateescape"), done.stderr.decode(errors="replace")
-    )
+    return Output(done.returncode, done.stdout.decode(errors="surrogateescape"), done.stderr.decode(errors="replace"))
 
 
 @contextmanager

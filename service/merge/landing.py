@@ -82,11 +82,7 @@ def judge(git: Git, records: Sequence[PushRecord], tip: str | None) -> Landing:
 
 def _contains(git: Git, tip: str | None, commit: str) -> bool:
     # The tip's whole history is here, so a commit that is missing is not in it.
-    return (
-        tip is not None
-        and object_types(git, [commit]) == ["commit"]
-        and merge_base(git, tip, commit) == commit
-    )
+    return tip is not None and object_types(git, [commit]) == ["commit"] and merge_base(git, tip, commit) == commit
 
 
 def _unknown(record: PushRecord, cause: str) -> Unknown:

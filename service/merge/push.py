@@ -6,9 +6,7 @@ from service.merge.faults import PushRefused, RemoteUnreachable
 from service.merge.git import Git
 
 # The remote's one-line reasons. It gives the first kind when another push took the ref during ours.
-_LOST_RACE = re.compile(
-    r"cannot lock ref|failed to (lock|update ref)|incorrect old value|reference already exists"
-)
+_LOST_RACE = re.compile(r"cannot lock ref|failed to (lock|update ref)|incorrect old value|reference already exists")
 _SERVER_FAULT = re.compile(
     r"\((failure|failed|timeout)\)|internal server error|unpacker error|unable to migrate objects", re.I
 )

@@ -39,9 +39,7 @@ def require_clean(merged: Merged, what: str) -> str:
 def commits_to_replay(git: Git, tip: str, head: str, applied: Sequence[str]) -> list[Commit]:
     commits = list_commits(git, tip, head, excluding=applied, limit=MAX_COMMITS_PER_CHANGE + 1)
     if len(commits) > MAX_COMMITS_PER_CHANGE:
-        raise InvalidRequest(
-            f"It has more than {MAX_COMMITS_PER_CHANGE} commits to replay. Use MERGE or PROMOTE."
-        )
+        raise InvalidRequest(f"It has more than {MAX_COMMITS_PER_CHANGE} commits to replay. Use MERGE or PROMOTE.")
     return commits
 
 

@@ -71,11 +71,7 @@ class MergeRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_o
                 )
 
     def _check_target(self) -> None:
-        if (
-            self.target == "HEAD"
-            or self.target.startswith(("-", "refs/"))
-            or not is_full_ref(self.target_ref)
-        ):
+        if self.target == "HEAD" or self.target.startswith(("-", "refs/")) or not is_full_ref(self.target_ref):
             raise InvalidRequest(f"Target {self.target!r} is not a branch name. Give one such as 'main'.")
 
     def _check_steps(self) -> None:

@@ -28,9 +28,7 @@ def apply_steps(git: Git, request: MergeRequest, tip: str) -> tuple[str, tuple[S
     return tip, tuple(results)
 
 
-def _apply_change(
-    git: Git, strategy: Strategy, tip: str, change: Change, applied: Sequence[str]
-) -> list[str]:
+def _apply_change(git: Git, strategy: Strategy, tip: str, change: Change, applied: Sequence[str]) -> list[str]:
     base = merge_base(git, tip, change.commit)
     if base == change.commit:
         return []

@@ -49,12 +49,8 @@ def parse_uri(uri: str) -> Change:
     match = _ADDRESS.fullmatch(address)
     named = match and (_pull_request if provider == "github" else _ref)(match["name"])
     if not match or not named:
-        raise InvalidRequest(
-            f"URI {uri!r} is malformed. Use {_FORMS[provider]}, with all 40 digits of the SHA."
-        )
-    return Change(
-        provider, match["host"].lower(), match["repository"].lower(), match["commit"].lower(), *named
-    )
+        raise InvalidRequest(f"URI {uri!r} is malformed. Use {_FORMS[provider]}, with all 40 digits of the SHA.")
+    return Change(provider, match["host"].lower(), match["repository"].lower(), match["commit"].lower(), *named)
 
 
 def _pull_request(name: str) -> tuple[str, str] | None:

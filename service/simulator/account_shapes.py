@@ -150,12 +150,8 @@ class AccountShapes:
             "clone_url": f"{page}.git",
             "svn_url": page,
             **dict.fromkeys(("homepage", "language", "mirror_url", "license")),
-            **dict.fromkeys(
-                ("size", "stargazers_count", "watchers_count", "watchers", "forks_count", "forks"), 0
-            ),
-            **dict.fromkeys(
-                ("fork", "has_projects", "has_wiki", "has_pages", "disabled", "is_template"), False
-            ),
+            **dict.fromkeys(("size", "stargazers_count", "watchers_count", "watchers", "forks_count", "forks"), 0),
+            **dict.fromkeys(("fork", "has_projects", "has_wiki", "has_pages", "disabled", "is_template"), False),
             **dict.fromkeys(("open_issues_count", "open_issues"), self.count("open", repo.id)),
             "has_issues": repo.has_issues,
             "has_discussions": repo.has_discussions,

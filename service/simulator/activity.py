@@ -88,9 +88,7 @@ class Activity:
     def _open_issue(self, repo: m.Repository) -> str:
         _require(repo.has_issues)
         title, body = self.words.write(content.ISSUE_TITLES), self.words.write(content.ISSUE_BODIES)
-        return (
-            f"issue #{self.github.open_issue(repo, title, body=body, user=self.words.author()).number} opened"
-        )
+        return f"issue #{self.github.open_issue(repo, title, body=body, user=self.words.author()).number} opened"
 
     def _comment(self, repo: m.Repository) -> str:
         issue = self._pick(repo, "stubs")
@@ -147,16 +145,12 @@ class Activity:
 
     def _open_discussion(self, repo: m.Repository) -> str:
         _require(repo.has_discussions)
-        discussion = self.github.open_discussion(
-            repo, self.words.write(content.QUESTIONS), user=self.words.person()
-        )
+        discussion = self.github.open_discussion(repo, self.words.write(content.QUESTIONS), user=self.words.person())
         return f"discussion #{discussion.number} opened"
 
     def _discuss(self, repo: m.Repository) -> str:
         on = self._pick(repo, self.random.choice(("discussions", "discussion_comments")))
-        comment = self.github.add_discussion_comment(
-            on, self.words.write(content.COMMENTS), user=self.words.person()
-        )
+        comment = self.github.add_discussion_comment(on, self.words.write(content.COMMENTS), user=self.words.person())
         return f"comment on discussion #{comment.parent_number}"
 
     def _release(self, repo: m.Repository) -> str:
@@ -181,14 +175,9 @@ class Activity:
     def _deletable(self, comment: Any) -> bool:
         # Deleting the start of a review thread, or an answer, changes other rows with no webhook.
         if isinstance(comment, m.PullRequestReviewComment):
-            return (
-                bool(comment.in_reply_to_id) or self.github.store.count("in_thread", comment.thread_id) == 1
-            )
+            return bool(comment.in_reply_to_id) or self.github.store.count("in_thread", comment.thread_id) == 1
         if isinstance(comment, m.DiscussionComment):
-            return (
-                not comment.deleted_at
-                and getattr(self.github.store.parent(comment), "answer_id", 0) != comment.id
-            )
+            return not comment.deleted_at and getattr(self.github.store.parent(comment), "answer_id", 0) != comment.id
         return True
 
     def _delete_issue(self, repo: m.Repository) -> str:
@@ -197,9 +186,7 @@ class Activity:
         return f"#{issue.number} deleted"
 
     def _transfer(self, repo: m.Repository) -> str:
-        others = [
-            r for r in self._repositories() if r is not repo and r.owner_id == repo.owner_id and r.has_issues
-        ]
+        others = [r for r in self._repositories() if r is not repo and r.owner_id == repo.owner_id and r.has_issues]
         _require(others)
         issue, target = self._pick(repo, "issues"), self.random.choice(others)
         self.github.transfer_issue(issue, target)

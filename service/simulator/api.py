@@ -51,9 +51,7 @@ class Api:
 
 
 def _describe(request: Request) -> Call:
-    call = Call(
-        request.method, request.path.removeprefix(ENTERPRISE_PREFIX), request.args.to_dict(), resource="core"
-    )
+    call = Call(request.method, request.path.removeprefix(ENTERPRISE_PREFIX), request.args.to_dict(), resource="core")
     if request.method == "POST" and request.path in ("/graphql", "/api/graphql"):
         body = request.get_json(force=True, silent=True)
         call.path, call.resource = "/graphql", "graphql"
@@ -132,9 +130,7 @@ class Exchange:
     def _tag(self, response: Response) -> bool:
         """Give the answer its ETag, which depends on the token, and make it a 304 if that matches."""
         headers = self.request.headers
-        varying = "".join(
-            f"{headers[name]}:" for name in ("Accept", "Authorization", "Cookie") if name in headers
-        )
+        varying = "".join(f"{headers[name]}:" for name in ("Accept", "Authorization", "Cookie") if name in headers)
         tag = hashlib.sha256(varying.encode() + response.get_data()).hexdigest()
         response.set_etag(tag, weak=True)
         response.headers["Cache-Control"] = "private, max-age=60, s-maxage=60"
@@ -182,10 +178,7 @@ class Exchange:
         version = headers.get("X-GitHub-Api-Version", OLD_VERSION)
         if endpoint is not GRAPHQL and version in world.faults.retired_versions:
             raise Refusal(410, f"API version {version} is no longer supported.")
-        if (
-            endpoint is not GRAPHQL
-            and version not in {OLD_VERSION, NEW_VERSION} - world.faults.unknown_versions
-        ):
+        if endpoint is not GRAPHQL and version not in {OLD_VERSION, NEW_VERSION} - world.faults.unknown_versions:
             raise Refusal(400, f"Unsupported 'X-GitHub-Api-Version' value: {version}")
         shapes = Shapes(
             # Only what a token reads comes from a replica; the App's own affairs are current.

@@ -39,9 +39,7 @@ def _rsa_key(index: int) -> rsa.RSAPrivateKey:
 
 def _pem(index: int) -> str:
     form = serialization.PrivateFormat.TraditionalOpenSSL
-    return (
-        _rsa_key(index).private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()).decode()
-    )
+    return _rsa_key(index).private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()).decode()
 
 
 @dataclass(slots=True)

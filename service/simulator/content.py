@@ -46,8 +46,7 @@ ISSUE_BODIES = [
     "It would help our team if {part} had {wish}. We work around it with a script, {n} times a week.",
 ]
 PULL_BODIES = [
-    "Until now {part} {symptom} {condition}. This checks for that in `src/{file}.py`.\n\n"
-    "- [x] Tests\n- [ ] Docs",
+    "Until now {part} {symptom} {condition}. This checks for that in `src/{file}.py`.\n\n- [x] Tests\n- [ ] Docs",
     "Adds {wish}, off by default. The change to `{file}.py` is the part worth reading.",
 ]
 COMMENTS = [

@@ -327,9 +327,7 @@ class DiscussionComment(Child):
     deleted_at: int | None = None
 
     def groups(self) -> tuple[Key, ...]:
-        level = (
-            ("replies", self.parent_id) if self.parent_id else ("top", self.repository_id, self.parent_number)
-        )
+        level = ("replies", self.parent_id) if self.parent_id else ("top", self.repository_id, self.parent_number)
         return (*self._groups("discussion_comments"), level)
 
 

@@ -135,9 +135,7 @@ class History:
     def _share(self, total: int, parents: int, long_threads: int) -> list[int]:
         """Deal out children unevenly: most threads get few, some get many."""
         shares = [0] * parents
-        for index in self.random.sample(
-            range(parents), min(long_threads, parents, total // (2 * LONG_THREAD))
-        ):
+        for index in self.random.sample(range(parents), min(long_threads, parents, total // (2 * LONG_THREAD))):
             shares[index] = LONG_THREAD
         if total:
             weights = [self.random.expovariate(1) for _ in shares]
@@ -255,9 +253,7 @@ class History:
             )
             for _ in range(count):
                 yield (now := next(times))
-                github.add_discussion_comment(
-                    comment, words.write(content.COMMENTS), user=words.person(), at=now
-                )
+                github.add_discussion_comment(comment, words.write(content.COMMENTS), user=words.person(), at=now)
         yield (now := next(times))
         if comment and category == "Q&A" and self._chance(0.7):
             github.mark_answer(comment, at=now)

@@ -39,16 +39,10 @@ class Shapes(AccountShapes):
         author = self.store.get(m.Account, post.user_id)
         if author is None or author.deleted or author.type != "User":
             return "NONE"
-        return (
-            "OWNER" if author.id == self.repo_of(post).owner_id else ("MEMBER", "CONTRIBUTOR")[author.id % 2]
-        )
+        return "OWNER" if author.id == self.repo_of(post).owner_id else ("MEMBER", "CONTRIBUTOR")[author.id % 2]
 
     def latest_release(self, repository_id: int) -> m.Release | None:
-        final = [
-            each
-            for each in self.store.visible("releases", repository_id)
-            if not (each.draft or each.prerelease)
-        ]
+        final = [each for each in self.store.visible("releases", repository_id) if not (each.draft or each.prerelease)]
         return max(final, key=lambda release: (release.created_at, release.id), default=None)
 
     def progress(self, milestone: m.Milestone) -> float:

@@ -35,9 +35,7 @@ def _pick(record: m.Record, names: str) -> Json:
 
 
 def _repository(repo: m.Repository) -> Json:
-    names = (
-        "id owner_id name full_name description private archived has_issues has_discussions default_branch"
-    )
+    names = "id owner_id name full_name description private archived has_issues has_discussions default_branch"
     return _pick(repo, names) | times(repo, "created_at", "updated_at")
 
 
@@ -68,9 +66,7 @@ def _issue(shapes: Shapes, issue: m.Issue) -> Json:
 def _pull(shapes: Shapes, pull: m.PullRequest) -> Json:
     row = _issue(shapes, pull) | times(pull, "merged_at") | {"merged": pull.merged_at is not None}
     del row["state_reason"]
-    names = (
-        "draft merge_commit_sha additions deletions changed_files commits head_ref head_sha base_ref base_sha"
-    )
+    names = "draft merge_commit_sha additions deletions changed_files commits head_ref head_sha base_ref base_sha"
     return row | _pick(pull, names) | {"merged_by_id": shapes.shown_id(pull.merged_by_id)}
 
 
@@ -79,11 +75,7 @@ def _child(shapes: Shapes, child: m.Child, parent: str) -> Json:
 
 
 def _review(shapes: Shapes, review: m.PullRequestReview) -> Json:
-    row = (
-        _child(shapes, review, "pull_number")
-        | _pick(review, "state commit_id")
-        | times(review, "submitted_at")
-    )
+    row = _child(shapes, review, "pull_number") | _pick(review, "state commit_id") | times(review, "submitted_at")
     del row["created_at"], row["updated_at"]  # REST does not show them.
     return row
 

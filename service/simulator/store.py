@@ -144,9 +144,7 @@ class Store:
 
     def repository(self, full_name: str) -> Repository | None:
         """Find a repository by its name or, unless that was taken since, by a former one."""
-        return self._names.get(("repository", full_name.lower())) or self._names.get(
-            ("moved", full_name.lower())
-        )
+        return self._names.get(("repository", full_name.lower())) or self._names.get(("moved", full_name.lower()))
 
     def parent(self, child: Any) -> Topic:
         topic: Topic = self._names["number", child.repository_id, child.parent_number]

@@ -93,9 +93,7 @@ class World:
             return self.store.account(who) or self._add(m.Account(login=who, type=kind), now)
 
     def repository(self, repo: Repo) -> m.Repository:
-        found = (
-            self.store.repository(repo) if isinstance(repo, str) else self.store.get(m.Repository, repo.id)
-        )
+        found = self.store.repository(repo) if isinstance(repo, str) else self.store.get(m.Repository, repo.id)
         if found is None:
             name = repo if isinstance(repo, str) else repo.full_name
             raise LookupError(f"There is no repository {name}. Make it with create_repository().")
@@ -193,9 +191,7 @@ class World:
         if self._quiet or about.hidden:
             return
         event, _, action = name.partition(".")
-        repo = (
-            about if isinstance(about, m.Repository) else self.store.need(m.Repository, about.repository_id)
-        )
+        repo = about if isinstance(about, m.Repository) else self.store.need(m.Repository, about.repository_id)
         installation = self._covering(repo)
         if installation is None or installation.suspended_at or event not in self.app.events:
             return

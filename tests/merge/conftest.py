@@ -133,9 +133,7 @@ class Origin:
             {"step_id": f"s{index}", "strategy": strategy, "uris": [uris] if isinstance(uris, str) else uris}
             for index, uris in enumerate(steps, 1)
         ]
-        return parse_request(
-            {"id": "r1", "kind": kind, "repository": "acme/widgets", "target": target, "steps": steps}
-        )
+        return parse_request({"id": "r1", "kind": kind, "repository": "acme/widgets", "target": target, "steps": steps})
 
     def merge(self, *steps, strategy="REBASE", kind="merge", target="main", log=None, **settings):
         """Run a request and return each step's commits."""

@@ -90,9 +90,7 @@ def test_endless_contention_gives_up_and_can_be_retried(origin):
 def test_branch_protection_is_terminal_with_the_remotes_reason(origin):
     origin.hook("pre-receive", "echo 'error: GH006: Protected branch update failed' >&2; exit 1")
     log = origin.log()
-    with pytest.raises(
-        PushRefused, match=r"GH006: Protected branch update failed \(pre-receive hook declined"
-    ):
+    with pytest.raises(PushRefused, match=r"GH006: Protected branch update failed \(pre-receive hook declined"):
         origin.merge(origin.pull(1, {"a": "1"}), log=log)
     assert (len(log.records()), origin.tip()) == (1, origin.root)
 

@@ -39,10 +39,7 @@ def test_json_and_a_decoded_object_give_the_same_request(encoding):
         ({"repository": "acme/gears"}, "another repository"),
         ({"steps": [STEP | {"strategy": "PROMOTE", "uris": [PULL, PULL]}]}, "only step and URI"),
         ({"steps": [STEP, STEP | {"step_id": "t", "strategy": "PROMOTE"}]}, "only step and URI"),
-        *(
-            ({"target": name}, "not a branch")
-            for name in ("--force", "a:b", "*", "HEAD", "refs/tags/v1", "a\0")
-        ),
+        *(({"target": name}, "not a branch") for name in ("--force", "a:b", "*", "HEAD", "refs/tags/v1", "a\0")),
     ],
 )
 def test_an_invalid_request_says_what_is_wrong(fields, complaint):
@@ -50,9 +47,7 @@ def test_an_invalid_request_says_what_is_wrong(fields, complaint):
         parse_request(BODY | fields)
 
 
-@pytest.mark.parametrize(
-    "body", [b"", b"\xff", b"[" * 100_000, json.dumps(BODY).encode() + b" " * 2**20], ids=range(4)
-)
+@pytest.mark.parametrize("body", [b"", b"\xff", b"[" * 100_000, json.dumps(BODY).encode() + b" " * 2**20], ids=range(4))
 def test_a_body_that_is_malformed_or_too_large_is_invalid(body):
     with pytest.raises(InvalidRequest):
         parse_request(body)

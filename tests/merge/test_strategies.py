@@ -88,9 +88,7 @@ def test_a_commit_that_repeats_a_landed_one_after_undoing_it_is_kept(origin):
 
 
 @pytest.mark.parametrize("together", [True, False], ids=["one request", "two requests"])
-@pytest.mark.parametrize(
-    ("strategy", "counts"), [("REBASE", [2, 2]), ("SQUASH_REBASE", [1, 1]), ("MERGE", [1, 1])]
-)
+@pytest.mark.parametrize(("strategy", "counts"), [("REBASE", [2, 2]), ("SQUASH_REBASE", [1, 1]), ("MERGE", [1, 1])])
 def test_stacked_changes_each_land_their_own_commits(origin, strategy, counts, together):
     bottom = origin.pull(1, {"a": "1"}, {"a": "2"})
     top = origin.pull(2, {"a": "3"}, {"b": "1"}, on=bottom)
@@ -133,9 +131,7 @@ def test_rebase_flattens_a_change_that_merged_the_target_in(origin):
 def test_edits_in_a_merge_commit_are_never_dropped(origin, edited):
     theirs = {"a": "theirs"} if edited == "a" else {"b": "1"}
     first = origin.commit(origin.root, {"a": "ours"}, "Add a")
-    head = origin.commit(
-        first, theirs | {edited: "both"}, merge=origin.advance(theirs), ref="refs/pull/1/head"
-    )
+    head = origin.commit(first, theirs | {edited: "both"}, merge=origin.advance(theirs), ref="refs/pull/1/head")
 
     with pytest.raises(Conflict, match=f"Merge commit {head}"):
         origin.merge(origin.uri(1, head))

@@ -27,9 +27,7 @@ def test_a_pull_request_maps_to_its_head_ref():
 
 @pytest.mark.parametrize("uri", [BRANCH, BRANCH.replace("refs/heads/fix/", "refs%2Fheads%2Ffix%2F")])
 def test_a_ref_may_be_plain_or_percent_encoded(uri):
-    assert parse_uri(uri) == Change(
-        "git", "github.com", "acme/widgets", SHA, "refs/heads/fix/crash", "fix/crash"
-    )
+    assert parse_uri(uri) == Change("git", "github.com", "acme/widgets", SHA, "refs/heads/fix/crash", "fix/crash")
 
 
 @pytest.mark.parametrize(

@@ -21,9 +21,7 @@ class Client(httpx.Client):
         return self.post("/graphql", json={"query": query, "variables": variables}).json()
 
     def in_repository(self, selection, **variables):
-        answer = self.graphql(
-            f'{{repository(owner: "acme", name: "widgets") {{ {selection} }}}}', **variables
-        )
+        answer = self.graphql(f'{{repository(owner: "acme", name: "widgets") {{ {selection} }}}}', **variables)
         assert "errors" not in answer, answer
         return answer["data"]["repository"]
 

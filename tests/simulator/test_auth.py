@@ -75,9 +75,9 @@ def test_a_withdrawn_permission_stops_reads_and_webhooks(github, repo, as_instal
 def test_narrowing_from_all_repositories_names_none(github, repo, as_installation):
     other = github.create_repository("acme/gadgets")
     github.remove_from_installation(repo)
-    assert [
-        row["id"] for row in as_installation().get("/installation/repositories").json()["repositories"]
-    ] == [other.id]
+    assert [row["id"] for row in as_installation().get("/installation/repositories").json()["repositories"]] == [
+        other.id
+    ]
     github.remove_from_installation(other)
     removed = github.webhooks.take("installation_repositories.removed")
     assert [len(hook.payload["repositories_removed"]) for hook in removed] == [0, 1]
@@ -99,9 +99,7 @@ def test_an_app_is_registered_from_a_manifest_and_installed(github, connect, as_
         "setup_url": "http://127.0.0.1/installed",
         "default_permissions": {"issues": "read"},
     }
-    page = browser.post(
-        "/organizations/acme/settings/apps/new?state=s1", data={"manifest": json.dumps(manifest)}
-    )
+    page = browser.post("/organizations/acme/settings/apps/new?state=s1", data={"manifest": json.dumps(manifest)})
     assert "<b>" not in page.text
     returned = submit(browser, page)
     assert returned["state"] == "s1"

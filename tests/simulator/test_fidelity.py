@@ -106,9 +106,7 @@ def test_review_events_carry_the_short_pull_request(github, repo):
 
 
 def test_pygithub_walks_a_repository_as_an_app(github):
-    counts = Counts(
-        issues=40, pulls=3, comments=70, reviews=4, review_comments=5, releases=2, labels=3, milestones=2
-    )
+    counts = Counts(issues=40, pulls=3, comments=70, reviews=4, review_comments=5, releases=2, labels=3, milestones=2)
     truth = github.snapshot(seed_repository(github, "acme/widgets", counts))
     options = {"base_url": github.url, "seconds_between_requests": 0, "seconds_between_writes": 0}
     app = pygithub.GithubIntegration(auth=pygithub.Auth.AppAuth(github.app_id, github.private_key), **options)
@@ -124,9 +122,7 @@ def test_pygithub_walks_a_repository_as_an_app(github):
         "labels": [label.id for label in repo.get_labels()],
         "milestones": [milestone.id for milestone in repo.get_milestones(state="all")],
     }
-    assert {kind: sorted(keys) for kind, keys in found.items()} == {
-        kind: sorted(truth[kind]) for kind in found
-    }
+    assert {kind: sorted(keys) for kind, keys in found.items()} == {kind: sorted(truth[kind]) for kind in found}
 
 
 def signatures(document):
@@ -138,9 +134,7 @@ def signatures(document):
             yield from ((name, part, each.name.value) for each in getattr(kind, part, None) or ())
         for field in getattr(kind, "fields", None) or ():
             arguments = getattr(field, "arguments", None) or ()
-            required = [
-                a.name.value for a in arguments if a.type.kind == "non_null_type" and not a.default_value
-            ]
+            required = [a.name.value for a in arguments if a.type.kind == "non_null_type" and not a.default_value]
             yield name, field.name.value, written(field.type), *sorted(required)
             yield from ((name, field.name.value, a.name.value, written(a.type)) for a in arguments)
 
@@ -186,8 +180,6 @@ def test_every_field_of_every_node_resolves(github, api, everything, schema):
     assert len(by_type) == 20
     for name, ids in by_type.items():
         selection = select_all(schema.type_map[name], 1)
-        answer = api.graphql(
-            f"query($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on {name} {selection} }} }}", ids=ids
-        )
+        answer = api.graphql(f"query($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on {name} {selection} }} }}", ids=ids)
         assert answer.get("errors") is None
         assert [node["id"] for node in answer["data"]["nodes"]] == ids

@@ -8,9 +8,7 @@ def error_types(answer):
 
 
 def in_widgets(selection):
-    return (
-        f'{{ rateLimit {{ cost nodeCount }} repository(owner: "acme", name: "widgets") {{ {selection} }} }}'
-    )
+    return f'{{ rateLimit {{ cost nodeCount }} repository(owner: "acme", name: "widgets") {{ {selection} }} }}'
 
 
 @pytest.mark.parametrize(
@@ -70,10 +68,7 @@ def test_a_missing_node_fails_only_its_own_slot(github, repo, api):
 def test_an_old_object_has_two_node_ids(github, repo, api):
     issue = github.open_issue(repo, at="2019-01-01")
     assert issue.node_id.startswith("MD")
-    assert (
-        api.graphql(NODES, ids=[issue.node_id, issue.next_node_id])["data"]["nodes"]
-        == [{"id": issue.node_id}] * 2
-    )
+    assert api.graphql(NODES, ids=[issue.node_id, issue.next_node_id])["data"]["nodes"] == [{"id": issue.node_id}] * 2
     api.headers["X-Github-Next-Global-ID"] = "1"
     assert api.graphql(NODES, ids=[issue.node_id])["data"]["nodes"] == [{"id": issue.next_node_id}]
 

@@ -57,17 +57,13 @@ class Probes:
 
     def counts_include_spam(self):
         self.github.hide(self.comment)
-        counted = self.api.in_repository(
-            "issue(number: 1) { comments(first: 1) { totalCount nodes { id } } }"
-        )
+        counted = self.api.in_repository("issue(number: 1) { comments(first: 1) { totalCount nodes { id } } }")
         assert counted["issue"]["comments"] == {"totalCount": self.get("/issues/1")["comments"], "nodes": []}
         return self.get("/issues/1")["comments"] == 1
 
     def discussion_reply_moves_discussion(self):
         self.github.add_discussion_comment(self.remark, at=LATE)
-        return (
-            self.api.in_repository("discussion(number: 3) { updatedAt }")["discussion"]["updatedAt"] == LATE
-        )
+        return self.api.in_repository("discussion(number: 3) { updatedAt }")["discussion"]["updatedAt"] == LATE
 
     def discussion_count_includes_replies(self):
         self.github.add_discussion_comment(self.remark)

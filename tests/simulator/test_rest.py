@@ -57,9 +57,7 @@ def test_issues_page_by_cursor_past_the_cap_on_page_numbers(github, repo, api):
 def test_an_edit_between_pages_makes_an_ascending_offset_walk_skip_a_row(github, repo, api):
     issue = github.open_issue(repo)
     comments = [github.add_comment(issue, at=second) for second in range(1, 5)]
-    github.faults.before_request = lambda call: (
-        "page" in call.query and github.edit_comment(comments[0], "New")
-    )
+    github.faults.before_request = lambda call: "page" in call.query and github.edit_comment(comments[0], "New")
     seen = [row["id"] for row in api.walk(f"{AT}/issues/comments?sort=updated&per_page=2")]
     assert seen == [comments[index].id for index in (0, 1, 3, 0)]
 

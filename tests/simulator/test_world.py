@@ -108,12 +108,8 @@ def test_sorted_lists_match_the_snapshot_through_random_activity(clock, github, 
             ("review_comments", "/pulls/comments"),
         ]:
             rows = api.walk(f"{AT}{path}?state=all&sort=updated&direction=asc&per_page=50")
-            listed = [
-                (row["updated_at"], row["id"], row["body"]) for row in rows if "pull_request" not in row
-            ]
-            assert listed == sorted(
-                (row["updated_at"], row["id"], row["body"]) for row in truth[kind].values()
-            )
+            listed = [(row["updated_at"], row["id"], row["body"]) for row in rows if "pull_request" not in row]
+            assert listed == sorted((row["updated_at"], row["id"], row["body"]) for row in truth[kind].values())
 
 
 def test_the_demo_organisation_is_installed(github, as_installation):

@@ -30,9 +30,7 @@ class Cost:
         self.nodes = self._fetches = 0
         self.dry_run = False
         self._schema = schema
-        self._fragments = {
-            d.name.value: d for d in document.definitions if isinstance(d, FragmentDefinitionNode)
-        }
+        self._fragments = {d.name.value: d for d in document.definitions if isinstance(d, FragmentDefinitionNode)}
         self._variables = {
             definition.variable.name.value: value_from_ast_untyped(definition.default_value)
             for definition in operation.variable_definitions or ()
@@ -40,9 +38,7 @@ class Cost:
         } | variables
         self._walk(operation.selection_set, schema.query_type, 1)
         if self.nodes > MAX_NODES:
-            message = (
-                f"This query requests up to {self.nodes:,} possible nodes, over the limit of {MAX_NODES:,}."
-            )
+            message = f"This query requests up to {self.nodes:,} possible nodes, over the limit of {MAX_NODES:,}."
             raise Refusal(200, message, kind="MAX_NODE_LIMIT_EXCEEDED")
 
     @property
@@ -50,9 +46,7 @@ class Cost:
         return max(1, (self._fetches + 50) // 100)
 
     def _arguments(self, node: Any) -> Json:
-        return {
-            arg.name.value: value_from_ast_untyped(arg.value, self._variables) for arg in node.arguments or ()
-        }
+        return {arg.name.value: value_from_ast_untyped(arg.value, self._variables) for arg in node.arguments or ()}
 
     def _fields(self, selections: SelectionSetNode, parent: Any) -> list[tuple[FieldNode, Any]]:
         """Flatten fragments, pairing each field with the type that it is selected on."""
@@ -65,11 +59,7 @@ class Cost:
                 fields.append((node, parent))
                 continue
             fragment: Any = self._fragments[node.name.value] if isinstance(node, FragmentSpreadNode) else node
-            on = (
-                self._schema.type_map[fragment.type_condition.name.value]
-                if fragment.type_condition
-                else parent
-            )
+            on = self._schema.type_map[fragment.type_condition.name.value] if fragment.type_condition else parent
             fields += self._fields(fragment.selection_set, on)
         return fields
 
@@ -88,9 +78,7 @@ class Cost:
             elif isinstance(arguments.get("ids"), list):
                 each = len(arguments["ids"])
                 if each > MAX_IDS:
-                    raise Refusal(
-                        200, f"You may not provide more than {MAX_IDS} node ids.", kind="ARGUMENT_LIMIT"
-                    )
+                    raise Refusal(200, f"You may not provide more than {MAX_IDS} node ids.", kind="ARGUMENT_LIMIT")
                 self.nodes += each
             self.dry_run |= arguments.get("dryRun") is True
             self._walk(node.selection_set, kind, parents * each)
@@ -99,9 +87,7 @@ class Cost:
 def _page_size(name: str, arguments: Json, *, needed: bool) -> int:
     sizes: list[int] = [arguments[end] for end in ("first", "last") if isinstance(arguments.get(end), int)]
     if len(sizes) == 2:
-        raise Refusal(
-            200, f"Passing both `first` and `last` to paginate the `{name}` connection is not supported."
-        )
+        raise Refusal(200, f"Passing both `first` and `last` to paginate the `{name}` connection is not supported.")
     if not sizes and needed:
         message = f"You must provide a `first` or `last` value to properly paginate the `{name}` connection."
         raise Refusal(200, message, kind="MISSING_PAGINATION_BOUNDARIES")

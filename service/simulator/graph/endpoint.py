@@ -46,9 +46,7 @@ def schema() -> GraphQLSchema:
             kind.fields["databaseId"].type = wide_int  # type: ignore[attr-defined]
         if isinstance(kind, GraphQLObjectType):
             for field_name, field in kind.fields.items():
-                field.resolve = _bind(
-                    field_name, _resolver(name, field_name, get_named_type(field.type).name)
-                )
+                field.resolve = _bind(field_name, _resolver(name, field_name, get_named_type(field.type).name))
     return built
 
 
@@ -109,9 +107,7 @@ def answer_graphql(c: Context, call: Call, budget: Budget | None) -> Json:
     result = execute_sync(
         schema(),
         document,
-        context_value=Reader(
-            c.shapes, c.viewer, _rate_limit(budget, cost, call) if limited else None, allowance
-        ),
+        context_value=Reader(c.shapes, c.viewer, _rate_limit(budget, cost, call) if limited else None, allowance),
         variable_values=call.variables,
         operation_name=operation_name,
         type_resolver=_type_name,

@@ -38,9 +38,7 @@ def linked(url: Callable[[Reader, Any], str]) -> Fields:
 
 
 def under_topic(kind: type, group: str) -> Resolver:
-    return lambda r, o, a: r.connect(
-        kind, (group, o.repository_id, o.number), a, one_of("state", a.get("states"))
-    )
+    return lambda r, o, a: r.connect(kind, (group, o.repository_id, o.number), a, one_of("state", a.get("states")))
 
 
 def numbered(what: str, *kinds: type) -> Resolver:
@@ -111,16 +109,12 @@ def discussions(r: Reader, repo: m.Repository, a: Json) -> Json:
 
 def releases(r: Reader, repo: m.Repository, a: Json) -> Json:
     a = {**a, "orderBy": a.get("orderBy") or {"field": "CREATED_AT", "direction": "DESC"}}
-    return r.connect(
-        m.Release, ("releases", repo.id), a, () if r.viewer.sees_drafts else one_of("draft", [None])
-    )
+    return r.connect(m.Release, ("releases", repo.id), a, () if r.viewer.sees_drafts else one_of("draft", [None]))
 
 
 def release_by_tag(r: Reader, repo: m.Repository, a: Json) -> Any:
     r.require(m.Release)
-    return r.shown(
-        next((each for each in r.store.visible("releases", repo.id) if each.tag_name == a["tagName"]), None)
-    )
+    return r.shown(next((each for each in r.store.visible("releases", repo.id) if each.tag_name == a["tagName"]), None))
 
 
 def owned_repositories(r: Reader, owner: m.Account, a: Json) -> Json:
@@ -173,9 +167,7 @@ def reactions(r: Reader, post: m.Post, a: Json) -> Json:
 def topic_labels(r: Reader, topic: m.Topic, a: Json) -> Json:
     labels = [r.store.need(m.Label, label_id) for label_id in topic.label_ids]
     if order := a.get("orderBy"):
-        labels.sort(
-            key=lambda label: getattr(label, order["field"].lower()), reverse=order["direction"] == "DESC"
-        )
+        labels.sort(key=lambda label: getattr(label, order["field"].lower()), reverse=order["direction"] == "DESC")
     return r.page_of(labels, a)
 
 
@@ -184,9 +176,7 @@ def review_requests(r: Reader, pull: m.PullRequest, a: Json) -> Json:
         *r.shapes.living(pull.reviewer_ids),
         *(r.store.need(m.Team, team_id) for team_id in pull.team_ids),
     ]
-    rows = [
-        {"id": f"RR_{sha(pull.id, who.id)}", "asCodeOwner": False, "requestedReviewer": who} for who in asked
-    ]
+    rows = [{"id": f"RR_{sha(pull.id, who.id)}", "asCodeOwner": False, "requestedReviewer": who} for who in asked]
     return r.page_of(rows, a)
 
 

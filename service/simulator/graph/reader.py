@@ -96,14 +96,10 @@ class Reader:
 
     def repository(self, owner: str, name: str, follow: bool) -> Any:
         full_name = f"{owner}/{name}"
-        repo = (
-            self.store.repository(full_name) if follow else self.store.named("repository", full_name.lower())
-        )
+        repo = self.store.repository(full_name) if follow else self.store.named("repository", full_name.lower())
         return self.found(repo, f"a Repository with the name '{full_name}'")
 
-    def connect(
-        self, kind: type, group: m.Key, arguments: Json, where: Where = (), since: str | None = None
-    ) -> Json:
+    def connect(self, kind: type, group: m.Key, arguments: Json, where: Where = (), since: str | None = None) -> Json:
         self.require(kind)
         order = arguments.get("orderBy") or {"field": "ID", "direction": "ASC"}
         try:
@@ -120,9 +116,7 @@ class Reader:
         connection = self.page(rows, arguments)
         if self.shapes.quirks.counts_include_spam:
             hidden = self.store.visible("spam", *group)
-            connection["totalCount"] += sum(
-                matches(row, where) and row.updated_at >= (start or 0) for row in hidden
-            )
+            connection["totalCount"] += sum(matches(row, where) and row.updated_at >= (start or 0) for row in hidden)
         return connection
 
     def page_of(self, rows: list[Any], arguments: Json) -> Json:
@@ -134,17 +128,13 @@ class Reader:
             return {"totalCount": len(rows)}
         low = rows.offset(from_cursor(after, rows.positions), past=True) if after else 0
         high = rows.offset(from_cursor(before, rows.positions), past=False) if before else len(rows)
-        low, high = (
-            (low, min(high, low + first)) if first is not None else (max(low, high - (last or 0)), high)
-        )
+        low, high = (low, min(high, low + first)) if first is not None else (max(low, high - (last or 0)), high)
         positions = rows.window(low, max(low, high))
         nodes = [self.spend(rows.members[row_id]) for _, row_id in positions]
         return {
             "totalCount": len(rows),
             "nodes": nodes,
-            "edges": lambda: [
-                {"cursor": to_cursor(at), "node": n} for at, n in zip(positions, nodes, strict=True)
-            ],
+            "edges": lambda: [{"cursor": to_cursor(at), "node": n} for at, n in zip(positions, nodes, strict=True)],
             "pageInfo": lambda: {
                 "hasNextPage": high < len(rows),
                 "hasPreviousPage": low > 0,

@@ -137,13 +137,9 @@ RESOLVERS: dict[str, Fields] = {
         "label": lambda r, o, a: r.store.named("label", o.id, a["name"].lower()),
         "labels": lambda r, o, a: r.connect(m.Label, ("labels", o.id), a),
         "milestone": lambda r, o, a: r.store.named("milestone", o.id, a["number"]),
-        "milestones": lambda r, o, a: r.connect(
-            m.Milestone, ("milestones", o.id), a, one_of("state", a.get("states"))
-        ),
+        "milestones": lambda r, o, a: r.connect(m.Milestone, ("milestones", o.id), a, one_of("state", a.get("states"))),
         "release": release_by_tag,
-        "latestRelease": lambda r, o, a: (
-            (found := r.shapes.latest_release(o.id)) and r.found(found, "a Release")
-        ),
+        "latestRelease": lambda r, o, a: (found := r.shapes.latest_release(o.id)) and r.found(found, "a Release"),
         "releases": releases,
     },
     "Issue": {**ISSUE, "stateReason": issue_state_reason},
@@ -181,9 +177,7 @@ RESOLVERS: dict[str, Fields] = {
     "IssueComment": {
         **POST,
         "issue": parent,
-        "pullRequest": lambda r, o, a: (
-            topic if isinstance(topic := r.store.parent(o), m.PullRequest) else None
-        ),
+        "pullRequest": lambda r, o, a: topic if isinstance(topic := r.store.parent(o), m.PullRequest) else None,
     },
     "PullRequestReview": {
         **POST,

@@ -85,9 +85,7 @@ def _narrowed(c: Context, installation: Installation, body: Json) -> frozenset[i
 def list_installation_repositories(c: Context) -> Json:
     installation = c.viewer.installation
     if installation is None:
-        raise Refusal(
-            403, "You must authenticate with an installation access token to list its repositories."
-        )
+        raise Refusal(403, "You must authenticate with an installation access token to list its repositories.")
     granted = [ids for ids in (installation.selected, c.viewer.only) if ids is not None]
     where = tuple(("id", frozenset(ids)) for ids in granted)
     rows = c.store.listing(("repositories", installation.account_id), where=where)
@@ -117,9 +115,7 @@ def update_hook_config(c: Context) -> Json:
 
 def _delivery(c: Context, attempt: Attempt) -> Json:
     webhook, code = attempt.webhook, attempt.status_code
-    status = (
-        "failed to connect to host" if not code else "OK" if code < 400 else f"Invalid HTTP Response: {code}"
-    )
+    status = "failed to connect to host" if not code else "OK" if code < 400 else f"Invalid HTTP Response: {code}"
     return {
         "id": attempt.id,
         "guid": webhook.guid,
@@ -144,9 +140,7 @@ def list_deliveries(c: Context) -> list[Json]:
     if cursor and not cursor.isdecimal():
         raise Refusal(400, "Invalid cursor")
     below = int(cursor) if cursor else 2**63
-    rows = [
-        row for row in reversed(hooks.readable_log()) if row.id < below and hooks.logged_code(row) in wanted
-    ]
+    rows = [row for row in reversed(hooks.readable_log()) if row.id < below and hooks.logged_code(row) in wanted]
     if len(rows) > size:
         c.link({"next": {"cursor": f"v1_{rows[size - 1].id}"}})
     return [_delivery(c, row) for row in rows[:size]]
@@ -226,12 +220,7 @@ def get_organization(c: Context, login: str) -> Json:
     )
     profile = c.shapes.profile(account)
     projects = dict.fromkeys(("has_organization_projects", "has_repository_projects"), False)
-    return (
-        c.shapes.organization(account)
-        | {name: profile[name] for name in kept}
-        | projects
-        | {"archived_at": None}
-    )
+    return c.shapes.organization(account) | {name: profile[name] for name in kept} | projects | {"archived_at": None}
 
 
 def _repositories(c: Context, group: m.Key, default_sort: str, *, private: bool) -> list[Json]:
@@ -239,9 +228,7 @@ def _repositories(c: Context, group: m.Key, default_sort: str, *, private: bool)
     rows = c.store.listing(group, sort if sort == "full_name" else f"{sort}_at")
     wanted = {"public": (False,), "private": (True,)}.get(c.request.args.get("type", ""), (False, True))
     if c.viewer.installation or not private or len(wanted) == 1:
-        shown = [
-            repo for repo in rows.rows(0, len(rows)) if repo.private in wanted and c.viewer.can_see(repo)
-        ]
+        shown = [repo for repo in rows.rows(0, len(rows)) if repo.private in wanted and c.viewer.can_see(repo)]
         rows = Listing.of([repo for repo in shown if private or not repo.private])
     rows.descending = c.descending(sort != "full_name")
     return c.page(rows, c.shapes.repository)
@@ -249,9 +236,7 @@ def _repositories(c: Context, group: m.Key, default_sort: str, *, private: bool)
 
 @route("/orgs/<login>/repos")
 def list_organization_repositories(c: Context, login: str) -> list[Json]:
-    return _repositories(
-        c, ("repositories", _account(c, login, organization=True).id), "created", private=True
-    )
+    return _repositories(c, ("repositories", _account(c, login, organization=True).id), "created", private=True)
 
 
 @route("/users/<login>/repos")

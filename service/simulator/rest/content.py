@@ -45,11 +45,7 @@ def _enter(c: Context, full_name: str, repo_id: int) -> m.Repository:
 
 
 def _home(c: Context, repo: m.Repository) -> str:
-    return (
-        f"/repositories/{repo.id}"
-        if c.world.quirks.repository_id_routes
-        else f"/repos/{quote(repo.full_name)}"
-    )
+    return f"/repositories/{repo.id}" if c.world.quirks.repository_id_routes else f"/repos/{quote(repo.full_name)}"
 
 
 def _moved(c: Context, path: str) -> Refusal:
@@ -207,9 +203,7 @@ def list_pulls(c: Context, repo: m.Repository) -> list[Json]:
     for side in ("base", "head"):
         if ref := c.request.args.get(side):
             where += _only(f"{side}_ref", ref.rpartition(":")[2])
-    rows = c.store.listing(
-        ("pulls", repo.id), orders[sort], descending=c.descending(sort == "created"), where=where
-    )
+    rows = c.store.listing(("pulls", repo.id), orders[sort], descending=c.descending(sort == "created"), where=where)
     return c.page(rows, c.shapes.short_pull, "pulls")
 
 
@@ -225,9 +219,7 @@ def list_review_comments(c: Context, repo: m.Repository) -> list[Json]:
 
 @repository_route("/pulls/<int:number>/comments", "pull_requests")
 def list_pull_comments(c: Context, repo: m.Repository, number: int) -> list[Json]:
-    return c.page(
-        _comments(c, "review_comments", repo.id, _pull(c, repo, number).number), c.shapes.review_comment
-    )
+    return c.page(_comments(c, "review_comments", repo.id, _pull(c, repo, number).number), c.shapes.review_comment)
 
 
 @repository_route("/pulls/comments/<int:comment_id>", "pull_requests")
@@ -254,9 +246,7 @@ def get_review(c: Context, repo: m.Repository, number: int, review_id: int) -> J
 
 @repository_route("/pulls/<int:number>/reviews/<int:review_id>/comments", "pull_requests")
 def list_comments_of_review(c: Context, repo: m.Repository, number: int, review_id: int) -> list[Json]:
-    return c.page(
-        c.store.listing(("in_review", _review(c, repo, number, review_id).id)), c.shapes.review_comment
-    )
+    return c.page(c.store.listing(("in_review", _review(c, repo, number, review_id).id)), c.shapes.review_comment)
 
 
 @repository_route("/releases", "contents")
@@ -273,9 +263,7 @@ def get_latest_release(c: Context, repo: m.Repository) -> Json:
 
 @repository_route("/releases/tags/<path:tag>", "contents")
 def get_release_by_tag(c: Context, repo: m.Repository, tag: str) -> Json:
-    tagged = (
-        each for each in c.store.visible("releases", repo.id) if each.tag_name == tag and not each.draft
-    )
+    tagged = (each for each in c.store.visible("releases", repo.id) if each.tag_name == tag and not each.draft)
     return c.shapes.release(_shown(next(tagged, None)))
 
 

@@ -29,13 +29,8 @@ FIELD_TYPES = {
 
 
 def _form(title: str, action: str, button: str, shown: dict[str, str], hidden: dict[str, str]) -> Response:
-    inputs = [
-        f'<label>{name.title()} <input name="{name}" value="{escape(v)}"></label>'
-        for name, v in shown.items()
-    ]
-    inputs += [
-        f'<input type="hidden" name="{name}" value="{escape(value)}">' for name, value in hidden.items()
-    ]
+    inputs = [f'<label>{name.title()} <input name="{name}" value="{escape(v)}"></label>' for name, v in shown.items()]
+    inputs += [f'<input type="hidden" name="{name}" value="{escape(value)}">' for name, value in hidden.items()]
     page = (
         f'<!doctype html><html lang="en"><title>{escape(title)}</title><h1>{escape(title)}</h1>'
         f'<p>This is a simulated GitHub.</p><form method="post" action="{action}">'
@@ -55,9 +50,7 @@ def _manifest(text: str) -> Json:
     except ValueError:
         manifest = None
     if not isinstance(manifest, dict) or not manifest.get("url"):
-        raise Refusal(
-            422, "Invalid GitHub App configuration: the manifest must be a JSON object with a `url`."
-        )
+        raise Refusal(422, "Invalid GitHub App configuration: the manifest must be a JSON object with a `url`.")
     for name, kind in FIELD_TYPES.items():
         if not isinstance(manifest.get(name, kind()), kind):
             raise Refusal(422, f"Invalid GitHub App configuration: `{name}` must be a {kind.__name__}.")
@@ -78,9 +71,7 @@ def offer_registration(c: Context, organization: str = MAINTAINER) -> Response:
         raise not_found()
     hidden = {"manifest": text, "owner": organization, "state": c.request.values.get("state", "")}
     shown = {"name": _manifest(text).get("name", "")}
-    return _form(
-        f"Create GitHub App for {organization}", "/settings/apps", "Create GitHub App", shown, hidden
-    )
+    return _form(f"Create GitHub App for {organization}", "/settings/apps", "Create GitHub App", shown, hidden)
 
 
 @route("/settings/apps", "POST", credential="none")
@@ -89,9 +80,7 @@ def register(c: Context) -> Response:
     manifest, owner = _manifest(form.get("manifest", "")), c.store.account(form.get("owner", ""))
     if owner is None or not form.get("name"):
         raise Refusal(422, "An App needs a name and an owner.")
-    c.world.registrations[code] = Registration(
-        manifest | {"name": form["name"]}, owner.id, time.time() + CODE_SECONDS
-    )
+    c.world.registrations[code] = Registration(manifest | {"name": form["name"]}, owner.id, time.time() + CODE_SECONDS)
     return _back_to(manifest.get("redirect_url") or c.world.url, code=code, state=form.get("state"))
 
 
@@ -138,8 +127,6 @@ def install(c: Context, slug: str) -> Response:
     except LookupError:
         installation = world.install(account)
     if not app.setup_url:
-        return Response(
-            f"{app.name} is installed on {account.login}.", content_type="text/plain; charset=utf-8"
-        )
+        return Response(f"{app.name} is installed on {account.login}.", content_type="text/plain; charset=utf-8")
     state = c.request.values.get("state")
     return _back_to(app.setup_url, installation_id=installation.id, setup_action="install", state=state)

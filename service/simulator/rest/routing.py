@@ -25,9 +25,7 @@ class Endpoint:
     status: int
 
 
-def route(
-    path: str, method: str = "GET", *, credential: str = "token", status: int = 200
-) -> Callable[[View], View]:
+def route(path: str, method: str = "GET", *, credential: str = "token", status: int = 200) -> Callable[[View], View]:
     def register(view: View) -> View:
         ROUTES.add(Rule(path, methods=[method], endpoint=Endpoint(view, credential, status)))
         return view
@@ -83,18 +81,14 @@ class Context:
             raise Refusal(502, "Server Error")
         return size
 
-    def page(
-        self, rows: Listing, render: Callable[[Any], Json], cap: str = "", cursors: bool = False
-    ) -> list[Json]:
+    def page(self, rows: Listing, render: Callable[[Any], Json], cap: str = "", cursors: bool = False) -> list[Json]:
         """Answer with one page and its links. Page numbers are offsets, and reach only so deep."""
         size, number = self.page_size(), max(self.request.args.get("page", 1, type=int), 1)
         after = self.request.args.get("after") if cursors else None
         deepest = self.world.faults.row_caps.get(cap)
         low = rows.offset(from_cursor(after, rows.positions), past=True) if after else (number - 1) * size
         if not after and deepest is not None and low >= deepest:
-            advice = (
-                "please use cursor based pagination" if cursors else "pagination is limited for this resource"
-            )
+            advice = "please use cursor based pagination" if cursors else "pagination is limited for this resource"
             raise Refusal(422, f"In order to keep the API fast for everyone, {advice}.")
         total = len(rows)
         if deepest is not None and not cursors and self.world.quirks.last_page_lacks_next:
@@ -115,6 +109,5 @@ class Context:
         kept = {name: value for name, value in self.request.args.items() if name not in ("page", "after")}
         if links:
             self.headers["Link"] = ", ".join(
-                f'<{self.shapes.api}{self.path}?{urlencode(kept | query)}>; rel="{rel}"'
-                for rel, query in links.items()
+                f'<{self.shapes.api}{self.path}?{urlencode(kept | query)}>; rel="{rel}"' for rel, query in links.items()
             )

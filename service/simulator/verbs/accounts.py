@@ -31,9 +31,7 @@ class InstallationVerbs(World):
                 id=FIRST_INSTALLATION_ID + self._ids[Installation],
                 account_id=owner.id,
                 permissions=dict(self.app.permissions if permissions is None else permissions),
-                selected=None
-                if repositories is None
-                else {self.repository(repo).id for repo in repositories},
+                selected=None if repositories is None else {self.repository(repo).id for repo in repositories},
                 created_at=now,
                 updated_at=now,
             )
@@ -137,9 +135,7 @@ class InstallationVerbs(World):
         return list(filter(installation.covers, self.store.visible("repositories", installation.account_id)))
 
     def _emit_with_repositories(self, name: str, installation: Installation) -> None:
-        self._emit_installation(
-            name, installation, lambda s: {"repositories": _stubs(s, self._covered(installation))}
-        )
+        self._emit_installation(name, installation, lambda s: {"repositories": _stubs(s, self._covered(installation))})
 
     def _emit_selection(
         self,
@@ -189,9 +185,7 @@ class RepositoryVerbs(InstallationVerbs):
         """Change `description`, `default_branch`, `has_issues` or `has_discussions`."""
         with self._change(at) as now:
             repo = self.repository(repo)
-            changes = apply_edits(
-                repo, ("description", "default_branch", "has_issues", "has_discussions"), fields
-            )
+            changes = apply_edits(repo, ("description", "default_branch", "has_issues", "has_discussions"), fields)
             for group in ("issues", "discussions"):
                 if changes.pop(f"has_{group}", None):
                     for topic in self.store.existing(group, repo.id):
@@ -244,9 +238,7 @@ class RepositoryVerbs(InstallationVerbs):
             if self.quirks.repository_deleted_is_sent:
                 self._emit("repository.deleted", repo, lambda _: {})
                 self._forget(self._covering(repo), repo)
-            inside = [
-                each for each in self.store if isinstance(each, m.Owned) and each.repository_id == repo.id
-            ]
+            inside = [each for each in self.store if isinstance(each, m.Owned) and each.repository_id == repo.id]
             self._remove(*inside, repo)
 
     def _forget(self, installation: Installation | None, repo: m.Repository) -> None:

@@ -14,9 +14,7 @@ class CatalogVerbs(World):
         with self._change(at) as now:
             repo = self.repository(repo)
             self._require_free_label(repo.id, name, None)
-            label = self._add(
-                m.Label(repository_id=repo.id, name=name, color=color, description=description), now
-            )
+            label = self._add(m.Label(repository_id=repo.id, name=name, color=color, description=description), now)
             self._emit("label.created", label, lambda s: {"label": s.label(label)})
             return label
 

@@ -60,16 +60,12 @@ class DiscussionVerbs(IssueVerbs):
             self._emit_topic(
                 "transferred",
                 discussion,
-                lambda s: {
-                    "changes": {"new_discussion": s.discussion(moved), "new_repository": s.repository(target)}
-                },
+                lambda s: {"changes": {"new_discussion": s.discussion(moved), "new_repository": s.repository(target)}},
             )
             self._remove(*self._children(discussion), discussion)
             return moved
 
-    def convert_to_discussion(
-        self, issue: m.Issue, *, category: str = "General", at: When = None
-    ) -> m.Discussion:
+    def convert_to_discussion(self, issue: m.Issue, *, category: str = "General", at: When = None) -> m.Discussion:
         """Turn an issue into a discussion. No `issues` event tells of it."""
         with self._change(at, issue) as now:
             repo = self.store.need(m.Repository, issue.repository_id)
@@ -141,13 +137,9 @@ class DiscussionVerbs(IssueVerbs):
         with self._change(at, discussion) as now:
             if old := self.store.get(m.DiscussionComment, discussion.answer_id):
                 self._set_answer(discussion, None, None, None)
-                self._announce(
-                    "unanswered", discussion, now, lambda s: {"old_answer": s.discussion_comment(old)}
-                )
+                self._announce("unanswered", discussion, now, lambda s: {"old_answer": s.discussion_comment(old)})
 
-    def _set_answer(
-        self, discussion: m.Discussion, answer_id: int | None, at: int | None, by: int | None
-    ) -> None:
+    def _set_answer(self, discussion: m.Discussion, answer_id: int | None, at: int | None, by: int | None) -> None:
         discussion.answer_id, discussion.answer_chosen_at, discussion.answer_chosen_by_id = answer_id, at, by
         self._save(discussion)
 
@@ -169,9 +161,7 @@ class DiscussionVerbs(IssueVerbs):
         found: m.DiscussionCategory | None = self.store.named("category", repository_id, name.lower())
         slug = re.sub(r"\W+", "-", name.lower())
         return found or self._add(
-            m.DiscussionCategory(
-                repository_id=repository_id, name=name, slug=slug, is_answerable=name == "Q&A"
-            ),
+            m.DiscussionCategory(repository_id=repository_id, name=name, slug=slug, is_answerable=name == "Q&A"),
             now,
         )
 
@@ -188,9 +178,7 @@ class DiscussionVerbs(IssueVerbs):
                 created_at=old.created_at,
                 hidden=old.hidden & m.SPAM,
             )
-            self._add_child(
-                twin, target, old.updated_at if self.quirks.transferred_comments_keep_timestamps else now
-            )
+            self._add_child(twin, target, old.updated_at if self.quirks.transferred_comments_keep_timestamps else now)
             new_ids[old.id] = twin.id
         return new_ids
 

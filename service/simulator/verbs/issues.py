@@ -111,9 +111,7 @@ class IssueVerbs(TopicVerbs):
             comment.user_id,
         )
 
-    def _triage(
-        self, issue: m.Issue, assignees: Iterable[Who], milestone: m.Milestone | None, now: int
-    ) -> None:
+    def _triage(self, issue: m.Issue, assignees: Iterable[Who], milestone: m.Milestone | None, now: int) -> None:
         for assignee in assignees:
             self.assign(issue, assignee, at=now)
         if milestone:
@@ -124,9 +122,7 @@ class IssueVerbs(TopicVerbs):
         moved = copy.copy(issue)
         moved.repository_id, moved.number, moved.milestone_id = target.id, self._take_number(target), None
         names = (self.store.need(m.Label, label_id).name.lower() for label_id in issue.label_ids)
-        moved.label_ids = tuple(
-            label.id for name in names if (label := self.store.named("label", target.id, name))
-        )
+        moved.label_ids = tuple(label.id for name in names if (label := self.store.named("label", target.id, name)))
         if old := self.store.get(m.Milestone, issue.milestone_id):
             for milestone in self.store.visible("milestones", target.id):
                 if (milestone.title, milestone.due_on) == (old.title, old.due_on):

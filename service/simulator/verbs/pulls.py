@@ -94,9 +94,7 @@ class PullVerbs(IssueVerbs):
     ) -> None:
         self._set_request(pull, user, team, at, wanted=False)
 
-    def _set_request(
-        self, pull: m.PullRequest, user: Who | None, team: str | None, at: When, wanted: bool
-    ) -> None:
+    def _set_request(self, pull: m.PullRequest, user: Who | None, team: str | None, at: When, wanted: bool) -> None:
         with self._change(at, pull) as now:
             action = "review_requested" if wanted else "review_request_removed"
             if team:
@@ -255,23 +253,17 @@ class ReviewVerbs(PullVerbs):
                 reply.in_reply_to_id = None if reply is rest[0] else rest[0].id
                 self._save(reply)
 
-    def resolve_thread(
-        self, comment: m.PullRequestReviewComment, resolved: bool = True, *, at: When = None
-    ) -> None:
+    def resolve_thread(self, comment: m.PullRequestReviewComment, resolved: bool = True, *, at: When = None) -> None:
         with self._change(at, comment):
             thread = self.store.need(m.PullRequestReviewThread, comment.thread_id)
             thread.resolved_by_id = self.account(MAINTAINER).id if resolved else None
             self._save(thread)
 
             def parts(shapes: Shapes) -> Json:
-                comments = [
-                    shapes.review_comment(each) for each in self.store.visible("in_thread", thread.id)
-                ]
+                comments = [shapes.review_comment(each) for each in self.store.visible("in_thread", thread.id)]
                 return {"thread": {"node_id": thread.node_id, "comments": comments}}
 
-            self._emit_on_pull(
-                f"pull_request_review_thread.{'' if resolved else 'un'}resolved", comment, parts
-            )
+            self._emit_on_pull(f"pull_request_review_thread.{'' if resolved else 'un'}resolved", comment, parts)
 
     def _pull_of(self, child: m.Child) -> m.PullRequest:
         pull = self.store.parent(child)
@@ -287,12 +279,8 @@ class ReviewVerbs(PullVerbs):
         if now and self.quirks.review_moves_pull:
             # A review that only wraps line comments counts as those comments do.
             only_comments = not review.body and review.state == "commented"
-            self._touch(
-                self._pull_of(review), now, stub=self.quirks.review_comment_moves_stub or not only_comments
-            )
-        self._emit_on_pull(
-            f"pull_request_review.{action}", review, lambda s: {**extra, "review": s.review(review)}
-        )
+            self._touch(self._pull_of(review), now, stub=self.quirks.review_comment_moves_stub or not only_comments)
+        self._emit_on_pull(f"pull_request_review.{action}", review, lambda s: {**extra, "review": s.review(review)})
 
     def _emit_review_comment(self, action: str, comment: m.PullRequestReviewComment, **extra: Any) -> None:
         name = f"pull_request_review_comment.{action}"

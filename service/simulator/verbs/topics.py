@@ -34,9 +34,7 @@ class TopicVerbs(CatalogVerbs):
                 topic.edited_at = now
             self._announce("edited", topic, now, lambda _: {"changes": changes})
 
-    def close(
-        self, topic: m.Topic, *, reason: str | None = None, by: Who = MAINTAINER, at: When = None
-    ) -> None:
+    def close(self, topic: m.Topic, *, reason: str | None = None, by: Who = MAINTAINER, at: When = None) -> None:
         with self._change(at, topic) as now:
             topic.state, topic.closed_at, topic.closed_by_id = "closed", now, self._user_id(by)
             topic.state_reason = reason or CLOSE_REASONS.get(type(topic))
@@ -166,9 +164,7 @@ class TopicVerbs(CatalogVerbs):
     ) -> None:
         self._emit_topic(action, self._touch(topic, now), extra, by)
 
-    def _emit_topic(
-        self, action: str, topic: m.Topic, extra: Parts = lambda _: {}, by: int | None = None
-    ) -> None:
+    def _emit_topic(self, action: str, topic: m.Topic, extra: Parts = lambda _: {}, by: int | None = None) -> None:
         self._emit(f"{EVENTS[type(topic)]}.{action}", topic, lambda s: topic_parts(s, topic) | extra(s), by)
 
     def _add_child(self, child: Any, parent: m.Topic, now: int) -> None:
