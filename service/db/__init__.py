@@ -1,0 +1,1 @@
+"""The database: connections and transactions, tables and migrations. SQLite and PostgreSQL share one path."""

@@ -1,0 +1,161 @@
+"""Connections and transactions, with the differences between SQLite and PostgreSQL kept in this file."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Engine, Table, create_engine, event, exc, make_url, text
+from sqlalchemy.dialects import postgresql, sqlite
+
+from service.errors import UsageError
+from service.settings import Settings
+
+#: The database cannot be reached or is too busy. It says nothing about the rows in hand.
+UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+
+#: Heroku's smallest plan allows 20 connections, shared by two web and five worker processes.
+CONNECTIONS_PER_PROCESS = 2
+WAIT_SECONDS = 8  # Under GitHub's ten, so that a webhook gets our 503 rather than its timeout.
+
+
+class Lock(IntEnum):
+    """Global locks. Positive keys are repository ids."""
+
+    FEED = -1
+    MIGRATION = -2
+
+
+class Database:
+    def __init__(self, settings: Settings, *, connections: int = CONNECTIONS_PER_PROCESS) -> None:
+        try:
+            self.url = make_url(settings.resolved_database_url)
+        except (exc.ArgumentError, ValueError):
+            raise UsageError("DATABASE_URL is not valid. Set it to postgres://USER:PASSWORD@HOST/NAME.") from None
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        if self.is_sqlite and settings.dyno:
+            raise UsageError(
+                "DATABASE_URL must name PostgreSQL on Heroku: a dyno's disk is erased at every restart, "
+                "and SQLite with it. Run `heroku addons:create heroku-postgresql`."
+            )
+        if not settings.database_url:
+            settings.make_home()
+        self.engine = self._sqlite() if self.is_sqlite else self._postgresql(connections)
+
+    @property
+    def location(self) -> str:
+        """Where the data is, fit to print."""
+        if self.is_sqlite:
+            return str(self.url.database)
+        return self.url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A connection on which each statement sees the latest commit."""
+        with self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self, *, durable: bool = True) -> Iterator[Connection]:
+        """One transaction. Never make a network call inside it.
+
+        With `durable=False` the commit survives a killed process but perhaps not a power cut,
+        which suits leases and meters.
+        """
+        with self.engine.connect() as connection:
+            if self.is_sqlite:
+                driver: Any = connection.connection.driver_connection
+                driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+                # A deferred transaction that reads and then writes would fail at once instead of waiting.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif not durable:
+                connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
+            steps = connection.info["before_commit"] = []
+            try:
+                yield connection
+                for step in steps:
+                    step()
+                connection.commit()
+            finally:
+                steps.clear()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _sqlite(self) -> Engine:
+        path = Path(str(self.url.database))
+        try:
+            # Not touch(): closing any descriptor of an open database drops this process's locks on it.
+            if not path.exists():
+                path.touch(mode=0o600)
+        except OSError as error:
+            raise UsageError(
+                f"The database {path} cannot be created: {error.strerror}. "
+                "Point DATABASE_URL or GAPLESS_HOME at a folder that you can write to."
+            ) from None
+        engine = self._engine(connect_args={"timeout": WAIT_SECONDS, "isolation_level": None}, max_overflow=-1)
+
+        @event.listens_for(engine, "connect")
+        def configure(connection: sqlite3.Connection, _record: object) -> None:
+            connection.execute("PRAGMA journal_mode=WAL")
+            connection.execute("PRAGMA secure_delete=ON")  # Deleted text must leave the file too.
+
+        return engine
+
+    def _postgresql(self, connections: int) -> Engine:
+        return self._engine(
+            connect_args={"connect_timeout": 4, "keepalives_idle": 30, "client_encoding": "utf8"},
+            pool_size=connections,
+            max_overflow=0,
+            pool_timeout=WAIT_SECONDS,
+            pool_pre_ping=True,
+        )
+
+    def _engine(self, **options: Any) -> Engine:
+        return create_engine(
+            self.url,
+            hide_parameters=True,
+            json_serializer=lambda value: msgspec.json.encode(value).decode(),
+            json_deserializer=msgspec.json.decode,
+            **options,
+        )
+
+
+def before_commit(connection: Connection, step: Callable[[], None]) -> None:
+    """Run `step` as the last part of the surrounding `Database.write()`."""
+    connection.info["before_commit"].append(step)
+
+
+def lock(connection: Connection, keys: Iterable[int]) -> None:
+    """Hold these locks until the transaction ends. A SQLite writer already holds the only lock there is."""
+    if connection.dialect.name == "postgresql" and (ordered := sorted({int(key) for key in keys})):
+        statement = "SELECT pg_advisory_xact_lock(key) FROM unnest(CAST(:keys AS bigint[])) AS key"
+        connection.execute(text(statement), {"keys": ordered})
+
+
+def insert_into(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that takes `on_conflict_...` clauses."""
+    return _insert(connection.dialect.name, table)
+
+
+def upsert(connection: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+    """Insert rows that all have the same keys; on a primary key conflict, overwrite those columns."""
+    if rows:
+        connection.execute(_upsert(connection.dialect.name, table, tuple(rows[0])), rows)
+
+
+def _insert(dialect: str, table: Table) -> postgresql.Insert | sqlite.Insert:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+@cache
+def _upsert(dialect: str, table: Table, columns: tuple[str, ...]) -> postgresql.Insert | sqlite.Insert:
+    statement = _insert(dialect, table)
+    updates = {name: statement.excluded[name] for name in columns if name not in table.primary_key.columns}
+    if not updates:
+        return statement.on_conflict_do_nothing()
+    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=updates)

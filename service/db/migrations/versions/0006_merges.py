@@ -1,0 +1,8 @@
+"""The record of each push that a merge request makes."""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,17 @@
+"""API tokens. Only a hash of each is stored."""
+
+from sqlalchemy import Column, Table, Text
+
+from service.db.tables import metadata
+from service.db.types import Json, Seconds
+
+api_tokens = Table(
+    "api_tokens",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("scopes", Json, nullable=False),
+    Column("patterns", Json),  # Null: every repository.
+    Column("created_at", Seconds, nullable=False),
+    Column("expires_at", Seconds),
+)

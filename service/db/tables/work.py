@@ -1,0 +1,95 @@
+"""What is owed, what failed and what happened."""
+
+from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, Table, Text, text
+
+from service.db.tables import metadata
+from service.db.types import Json, Seconds, Serial
+
+_PENDING = text("status = 'pending'")
+_OPEN = text("state = 'open'")
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("guid", Text, nullable=False, unique=True),
+    Column("event", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("received_at", Seconds, nullable=False),  # For a pulled delivery, when GitHub sent it.
+    Column("status", Text, nullable=False),
+    Column("due_at", Seconds, nullable=False),
+    Column("attempts", Integer, nullable=False, server_default="0"),
+    # The rest is filled in by the drain.
+    Column("finished_at", Seconds),
+    Column("note", Text),
+    Column("action", Text),
+    Column("repository_id", BigInteger),
+    Column("number", BigInteger),
+    Column("subjects", Text),  # " kind:key " for each object whose text the payload holds.
+    Column("payload", LargeBinary),  # zlib; null once erased.
+    Index("ix_deliveries_pending", "id", sqlite_where=_PENDING, postgresql_where=_PENDING),
+    Index(None, "repository_id", "number"),
+    Index(None, "received_at"),
+    sqlite_autoincrement=True,
+)
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("repository_id", BigInteger),
+    Column("payload", Json),
+    Column("due_at", Seconds, nullable=False),
+    Column("turn", Seconds, nullable=False),  # Its place in line. Waiting keeps it; yielding loses it.
+    Column("again_at", Seconds),  # Asked for while running.
+    Column("queued_at", Seconds),
+    Column("lease", Text),  # "host:pid:nonce" of the run that holds it.
+    Column("lease_until", Seconds),
+    Column("attempts", Integer, nullable=False, server_default="0"),
+    Column("last_error", Text),
+    Column("waiting_for", Text),
+    Index(None, "kind", "subject", unique=True),
+    sqlite_autoincrement=True,
+)
+
+dead_letters = Table(
+    "dead_letters",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("repository_id", BigInteger),
+    Column("payload", Json),
+    Column("error", Text, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("first_failed_at", Seconds, nullable=False),
+    Column("failed_at", Seconds, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("closed_at", Seconds),
+    Column("note", Text),
+    Index("ix_dead_letters_open", "kind", "subject", unique=True, sqlite_where=_OPEN, postgresql_where=_OPEN),
+    sqlite_autoincrement=True,
+)
+
+journal = Table(
+    "journal",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("at", Seconds, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("repository_id", BigInteger),
+    Column("dead_letter_id", BigInteger),
+    Index(None, "outcome", "at"),
+    Index(None, "repository_id", "at"),
+    sqlite_autoincrement=True,
+)
+
+ticks = Table(
+    "ticks",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("at", Seconds, nullable=False),  # When a clock last asked for this periodic task.
+)

@@ -1,0 +1,21 @@
+"""Numbers and times as people read them, for the terminal and the dashboard alike."""
+
+import time
+from datetime import datetime
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"
+
+
+def ago(moment: datetime | float | None) -> str:
+    if moment is None:
+        return "never"
+    return f"{duration(time.time() - (moment.timestamp() if isinstance(moment, datetime) else moment))} ago"
+
+
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"

@@ -1,0 +1,17 @@
+"""Something that `health` or `doctor` has to say, always with its remedy."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Level(StrEnum):
+    OK = "ok"
+    WARN = "warn"  # It should mend itself.
+    FAIL = "fail"  # It needs a person.
+
+
+class Finding(NamedTuple):
+    level: Level
+    topic: str
+    message: str
+    remedy: str = ""

@@ -1,0 +1,127 @@
+"""Webhook deliveries, kept from before we acknowledge them until they are pruned."""
+
+import time
+import zlib
+from collections.abc import Collection, Sequence
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, bindparam, exists, select, text
+
+from service.db.engine import insert_into
+from service.db.tables.work import deliveries
+
+LEASE_SECONDS = 30
+PAYLOAD_DAYS = 7
+GUID_DAYS = 14
+
+# Spelt out, because neither database uses a partial index for a bound parameter.
+IS_PENDING: Any = text("status = 'pending'")
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    APPLIED = "applied"
+    IGNORED = "ignored"
+    DEAD = "dead"
+    DISMISSED = "dismissed"
+
+
+class Via(StrEnum):
+    LIVE = "live"
+    PULLED = "pulled"  # From the App's delivery log.
+    REPLAYED = "replayed"
+
+
+class Delivery(NamedTuple):
+    id: int
+    guid: str
+    event: str
+    source: str
+    received_at: float
+    attempts: int
+    payload: bytes | None
+
+    def body(self) -> bytes | None:
+        return None if self.payload is None else zlib.decompress(self.payload)
+
+
+def entry(guid: str, event: str, body: bytes, *, via: Via = Via.LIVE, sent_at: float | None = None) -> dict[str, Any]:
+    """A row for `add`. It compresses, so call it before taking the write lock."""
+    now = time.time()
+    return {
+        "guid": guid,
+        "event": event,
+        "source": via.value,
+        "received_at": now if sent_at is None else sent_at,
+        "status": Status.PENDING.value,
+        "due_at": now,
+        "payload": zlib.compress(body, 1),
+    }
+
+
+def add(connection: Connection, entries: Sequence[dict[str, Any]]) -> None:
+    """Store deliveries. A GUID that we already hold is a repeat and is dropped."""
+    connection.execute(insert_into(connection, deliveries).on_conflict_do_nothing(), entries)
+
+
+def known(connection: Connection, guids: Collection[str]) -> set[str]:
+    return set(connection.scalars(select(deliveries.c.guid).where(deliveries.c.guid.in_(guids))))
+
+
+def has_due(connection: Connection) -> bool:
+    return bool(connection.scalar(select(exists().select_from(deliveries).where(_due()))))
+
+
+def claim(connection: Connection, limit: int) -> list[Delivery]:
+    """Lease the oldest due deliveries and count the attempt.
+
+    One that has been tried before is claimed alone: if it kills its worker, it takes no neighbour along.
+    """
+    oldest = select(deliveries.c.id, deliveries.c.attempts).where(_due()).order_by(deliveries.c.id).limit(limit)
+    due = connection.execute(oldest.with_for_update(skip_locked=True)).all()
+    if not due:
+        return []
+    ids = [due[0].id] if due[0].attempts else [row.id for row in due if not row.attempts]
+    rows = connection.execute(
+        deliveries.update()
+        .where(deliveries.c.id.in_(ids))
+        .values(due_at=time.time() + LEASE_SECONDS, attempts=deliveries.c.attempts + 1)
+        .returning(*(deliveries.c[name] for name in Delivery._fields))
+    )
+    return sorted(Delivery(*row) for row in rows)
+
+
+def hand_back(connection: Connection, claimed: Sequence[Delivery]) -> None:
+    """Undo a claim that failed through no fault of these deliveries."""
+    connection.execute(
+        deliveries.update()
+        .where(deliveries.c.id.in_([delivery.id for delivery in claimed]), IS_PENDING)
+        .values(due_at=time.time() + 1, attempts=deliveries.c.attempts - 1)
+    )
+
+
+def update(connection: Connection, changes: Sequence[dict[str, Any]]) -> None:
+    """Each dict has `delivery_id` and the same columns to set."""
+    if changes:
+        connection.execute(deliveries.update().where(deliveries.c.id == bindparam("delivery_id")), changes)
+
+
+def erase(connection: Connection, ids: Collection[int]) -> None:
+    if ids:
+        connection.execute(deliveries.update().where(deliveries.c.id.in_(ids)).values(payload=None))
+
+
+def erase_mentions(connection: Connection, repository_id: int, number: int | None, subjects: Collection[str]) -> None:
+    """Blank every stored payload that holds the text of one of these deleted objects."""
+    connection.execute(
+        deliveries.update()
+        .where(deliveries.c.repository_id == repository_id, deliveries.c.number == number)
+        .where(deliveries.c.subjects.like(bindparam("mention")), deliveries.c.payload.is_not(None))
+        .values(payload=None),
+        [{"mention": f"% {subject} %"} for subject in subjects],
+    )
+
+
+def _due() -> ColumnElement[bool]:
+    return (deliveries.c.due_at <= time.time()) & IS_PENDING  # type: ignore[no-any-return]

@@ -1,0 +1,74 @@
+"""The RQ side: queue names, the Redis connection, and putting jobs on a queue by name."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from redis import Redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+from rq import Queue
+from rq.serializers import JSONSerializer
+
+from service.errors import UsageError
+from service.settings import Settings
+
+REALTIME = "realtime"
+BACKGROUND = "background"
+OUTBOUND = "outbound"
+MERGE = "merge"
+NAMES = (REALTIME, BACKGROUND, OUTBOUND, MERGE)
+
+DRAIN_JOB = "jobs.entry.drain"
+TASK_JOB = "jobs.entry.run_task"
+
+_WORKERS = "gapless:workers"
+_WORKER_SECONDS = 10
+_DRAIN_PENDING = "gapless:drain-pending"
+_DRAIN_PENDING_SECONDS = 5  # If the job is lost, the clock can queue another this soon.
+
+
+def connect(settings: Settings, *, timeout_seconds: float | None = 3) -> Redis:
+    """A client that fails fast. Nothing is lost when it does: the clock queues the work again from SQL."""
+    if not settings.redis_url:
+        raise UsageError("REDIS_URL is not set. Set it to a URL such as redis://localhost:6379/0.")
+    unverified = settings.redis_url.startswith("rediss:") and not settings.gapless_redis_verify_tls
+    return Redis.from_url(
+        settings.redis_url,
+        socket_timeout=timeout_seconds,
+        socket_connect_timeout=3,
+        retry=Retry(NoBackoff(), 1),
+        **({"ssl_cert_reqs": "none", "ssl_check_hostname": False} if unverified else {}),
+    )
+
+
+def queue(redis: Redis, name: str) -> Queue:
+    return Queue(name, connection=redis, serializer=JSONSerializer)
+
+
+def wake_drain(redis: Redis) -> None:
+    """Queue one drain job unless one is already waiting."""
+    if redis.set(_DRAIN_PENDING, 1, nx=True, ex=_DRAIN_PENDING_SECONDS):
+        queue(redis, REALTIME).enqueue_call(DRAIN_JOB, timeout=120, result_ttl=0, failure_ttl=60, ttl=3600)
+
+
+def drain_started(redis: Redis) -> None:
+    """Call before reading the inbox, so that a delivery committed later wakes another drain."""
+    redis.delete(_DRAIN_PENDING)
+
+
+def announce_workers(redis: Redis, workers: Mapping[str, str]) -> None:
+    """Say that these workers (name to queue) are alive. RQ's own registry does not survive a flush."""
+    now = time.time()
+    with redis.pipeline() as pipeline:
+        pipeline.zremrangebyscore(_WORKERS, 0, now - _WORKER_SECONDS)
+        if workers:
+            pipeline.zadd(_WORKERS, {f"{queue_name} {name}": now for name, queue_name in workers.items()})
+        pipeline.execute()
+
+
+def live_workers(redis: Redis) -> Counter[str]:
+    """How many workers serve each queue."""
+    members: Any = redis.zrangebyscore(_WORKERS, time.time() - _WORKER_SECONDS, "+inf")
+    return Counter(member.decode().partition(" ")[0] for member in members)

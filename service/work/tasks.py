@@ -1,0 +1,147 @@
+"""The tasks table: one row per kind and subject, deleted when done.
+
+Every transition is a single conditional statement, so any number of clocks and workers can
+share the table with no leader.
+"""
+
+import os
+import secrets
+import socket
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, case, func, select
+
+from service.db.engine import insert_into
+from service.db.tables.work import tasks, ticks
+from service.errors import describe
+from service.work.outcomes import Later, LeaseLost, Outcome, Retry
+
+LEASE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Task:
+    id: int
+    kind: str
+    subject: str
+    repository_id: int | None
+    payload: Any
+    attempts: int
+    last_error: str | None
+    lease: str
+
+
+def ask(
+    connection: Connection,
+    kind: str,
+    subject: object = "",
+    *,
+    repository_id: int | None = None,
+    payload: Any = None,
+    due_at: float | None = None,
+    hurry: bool = False,
+) -> None:
+    """Make sure that this work runs at or after `due_at`. If it is running, it runs once more.
+
+    A task that is backing off after a failure keeps its delay unless `hurry` is set. The payload
+    of a task that already exists stays as it is.
+    """
+    now = time.time()
+    due_at = now if due_at is None else due_at
+    sooner = (tasks.c.due_at > due_at) if hurry else (tasks.c.due_at > due_at) & (tasks.c.attempts == 0)
+    connection.execute(
+        insert_into(connection, tasks)
+        .values(kind=kind, subject=str(subject), repository_id=repository_id, payload=payload)
+        .values(due_at=due_at, turn=now)
+        .on_conflict_do_update(
+            index_elements=["kind", "subject"],
+            set_={
+                "due_at": case((sooner, due_at), else_=tasks.c.due_at),
+                "again_at": case((tasks.c.again_at < due_at, tasks.c.again_at), else_=due_at),
+            },
+        )
+    )
+
+
+def ask_periodically(connection: Connection, kind: str, *, every: float) -> None:
+    """Ask for `kind` unless any clock has done so in the last `every` seconds."""
+    now = time.time()
+    statement = insert_into(connection, ticks).values(kind=kind, at=now)
+    elapsed = (ticks.c.at <= now - every) | (ticks.c.at > now + every)  # The second: a clock was set back.
+    won = statement.on_conflict_do_update(index_elements=["kind"], set_={"at": now}, where=elapsed)
+    if connection.scalar(won.returning(ticks.c.kind)):
+        ask(connection, kind)
+
+
+def runnable(now: float) -> ColumnElement[bool]:
+    """Due, and either never claimed or abandoned."""
+    return (tasks.c.due_at <= now) & (func.coalesce(tasks.c.lease_until, 0) < now)
+
+
+def claim(connection: Connection, task_id: int) -> Task | None:
+    """Take the lease and count the attempt, so that a run which kills its worker still counts."""
+    now = time.time()
+    lease = f"{_holder(os.getpid())}{secrets.token_hex(4)}"
+    row = connection.execute(
+        tasks.update()
+        .where(tasks.c.id == task_id, runnable(now))
+        .values(lease=lease, lease_until=now + LEASE_SECONDS, attempts=tasks.c.attempts + 1)
+        .values(queued_at=None, again_at=None, waiting_for=None)
+        .returning(*(tasks.c[name] for name in Task.__dataclass_fields__))
+    ).first()
+    return Task(*row) if row else None
+
+
+def renew(connection: Connection, task: Task) -> None:
+    """Extend the lease. Raises `LeaseLost`, which rolls the transaction back, if it has passed on."""
+    renewed = tasks.update().where(_held(task)).values(lease_until=time.time() + LEASE_SECONDS)
+    if not connection.execute(renewed).rowcount:
+        raise LeaseLost
+
+
+def release(connection: Connection, task: Task, outcome: Outcome) -> None:
+    renew(connection, task)
+    values: dict[str, Any] = {"attempts": 0, "last_error": None}
+    match outcome:
+        case Retry(at, error):
+            values = {"due_at": at, "last_error": error}
+        case Later(at, None):
+            values |= {"due_at": at, "turn": at}  # It made progress, so earlier failures are forgiven.
+        case Later(at, cause) if cause:
+            asked_sooner = case((tasks.c.again_at < at, tasks.c.again_at), else_=at)
+            values = {"due_at": asked_sooner, "attempts": task.attempts - 1, "waiting_for": describe(cause)}
+        case _:
+            if connection.execute(tasks.delete().where(_held(task), tasks.c.again_at.is_(None))).rowcount:
+                return
+            values |= {"due_at": tasks.c.again_at, "turn": time.time()}
+    connection.execute(tasks.update().where(_held(task)).values(lease=None, lease_until=None, **values))
+
+
+def orphans(connection: Connection) -> list[str]:
+    """Leases held by processes of this machine that have died, which need not be waited out."""
+    host = _holder("")[:-1]
+    leases = connection.scalars(select(tasks.c.lease).where(tasks.c.lease.startswith(host, autoescape=True)))
+    return [lease for lease in leases if not _alive(int(lease.split(":")[-2]))]
+
+
+def break_leases(connection: Connection, leases: Iterable[str]) -> None:
+    connection.execute(tasks.update().where(tasks.c.lease.in_(leases)).values(lease=None, lease_until=None))
+
+
+def _held(task: Task) -> ColumnElement[bool]:
+    return (tasks.c.id == task.id) & (tasks.c.lease == task.lease)
+
+
+def _holder(pid: object) -> str:
+    return f"{socket.gethostname()}:{pid}:"
+
+
+def _alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
