@@ -1,0 +1,44 @@
+"""What one reader may see. Every way of reading filters through this."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, true
+
+from service.mirror import repositories
+
+
+class Scope(StrEnum):
+    READ = "read"
+    MERGE = "merge"
+    ADMIN = "admin"
+
+
+@dataclass(frozen=True)
+class Access:
+    name: str
+    scopes: frozenset[Scope]
+    patterns: tuple[str, ...] | None = None  # None: every repository.
+
+    def has(self, scope: Scope) -> bool:
+        """Any token reads. Merging writes to GitHub, so even an admin must be given it."""
+        return scope is Scope.READ or scope in self.scopes
+
+    def allows(self, full_name: str) -> bool:
+        return self.patterns is None or repositories.matches(full_name, self.patterns)
+
+    def repository_ids(self, connection: Connection) -> list[int] | None:
+        """None means all."""
+        if self.patterns is None:
+            return None
+        return [each.id for each in repositories.where(connection) if self.allows(each.full_name)]
+
+    def limit(self, connection: Connection, repository_id: ColumnElement[Any]) -> ColumnElement[bool]:
+        """A condition on a column of repository ids. For a limited reader, a null there is out of reach."""
+        ids = self.repository_ids(connection)
+        return true() if ids is None else repository_id.in_(ids)
+
+
+#: Whoever has the admin token or a shell on the server.
+OPERATOR = Access("admin", frozenset({Scope.ADMIN}))

@@ -1,0 +1,113 @@
+"""The rules for merging one record into one row. Pure: no database, no clock.
+
+Each field remembers the GitHub time that it is known as of, and the newest statement about a
+field wins. That makes delivery order irrelevant even between shapes that carry different fields.
+Only statements from the same second can disagree, and those are settled by asking GitHub again
+once its replicas must have caught up.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from service.mirror.kinds import Kind
+from service.mirror.records import Channel, Record, Source
+
+#: A row's columns, plus a sorted list of ids for each link field.
+Row = dict[str, Any]
+
+
+@dataclass(slots=True)
+class Merged:
+    row: Row | None = None  # None: nothing to write.
+    changed: list[str] = field(default_factory=list)
+    filled: list[str] = field(default_factory=list)  # Fields that were unknown until now.
+    disputed: bool = False  # Two statements from one second differ, so GitHub must be asked again.
+
+
+def blank(kind: Kind) -> Row:
+    """A row about which nothing is known."""
+    return {
+        **dict.fromkeys(kind.columns),
+        **{name: [] for name in kind.links},
+        "mirror_version": 0,
+        "mirror_lagging": dict.fromkeys(kind.fields),
+        "mirror_heard_at": None,
+        "mirror_fetched_at": None,
+    }
+
+
+def is_known(row: Mapping[Any, Any], name: str) -> bool:
+    """Tells a field that GitHub says is null from one that we have not been told about."""
+    return (row["mirror_lagging"] or {}).get(name, 0) is not None
+
+
+def fresh_until(row: Mapping[Any, Any], overlap: float, skew: float = 0) -> float:
+    """Until when, on our clock, a lagging replica might still contradict this row."""
+    changed_at = row["mirror_version"] - skew + (1 if overlap else 0)  # GitHub's times are rounded down.
+    return float(max(changed_at, row["mirror_heard_at"] or 0) + overlap)
+
+
+def recently_heard(row: Mapping[Any, Any], source: Source, overlap: float) -> bool:
+    return bool((row["mirror_heard_at"] or 0) + overlap > source.at)
+
+
+def same(ours: Any, theirs: Any) -> bool:
+    # Empty text is null in one of GitHub's APIs and "" in another.
+    return bool(ours == theirs or (ours in (None, "") and theirs in (None, "")))
+
+
+def merge(stored: Row, record: Record, source: Source, overlap: float) -> Merged:
+    kind, result = record.ref.kind, Merged()
+    fresh = fresh_until(stored, overlap, source.skew) > source.at
+    heard = recently_heard(stored, source, overlap)
+    version = _effective_version(stored, record, source, fresh)
+    # A repair overrules timestamps, but not a webhook that GitHub's replicas may not have caught up with.
+    forced = source.channel is Channel.REPAIR and not (heard and (version or 0) < stored["mirror_version"])
+    wins_ties = not record.embedded and (not heard if source.is_fetch else source.channel is Channel.WEBHOOK)
+
+    lagging = stored["mirror_lagging"] or {}
+    values: Row = {}
+    times: dict[str, int] = {}
+    for name, value in record.fields.items():
+        known_at = lagging.get(name, stored["mirror_version"])
+        said_at = (known_at or 0) if version is None else version
+        if known_at is None:
+            values[name], times[name] = value, said_at
+            result.filled.append(name)
+        elif same(stored[name], value):
+            if said_at > known_at:
+                times[name] = said_at
+        elif said_at > known_at or forced:
+            values[name], times[name] = value, said_at
+            result.changed.append(name)
+        elif said_at == known_at and not record.embedded:
+            quiet = name in kind.quiet
+            result.disputed |= not quiet and (fresh or not source.is_fetch)
+            if source.is_fetch if quiet else wins_ties:
+                values[name] = value
+                result.changed.append(name)
+
+    if values or times:
+        result.row = stored | values | _versions(kind, stored, times)
+        if source.is_fetch:
+            result.row["mirror_fetched_at"] = source.at
+        elif not record.embedded:
+            result.row["mirror_heard_at"] = max(source.at, stored["mirror_heard_at"] or 0)
+    return result
+
+
+def _effective_version(stored: Row, record: Record, source: Source, fresh: bool) -> int | None:
+    """A pull request has two clocks, and a settled read is current if its own clock has not gone back."""
+    clock = "issue_updated_at" if record.stub else "updated_at"
+    ours, theirs = stored.get(clock), record.fields.get(clock)
+    if source.is_fetch and not fresh and ours and theirs and theirs >= ours:
+        return int(max(record.version or 0, stored["mirror_version"]))
+    return record.version
+
+
+def _versions(kind: Kind, stored: Row, updates: dict[str, int]) -> Row:
+    times = dict.fromkeys(kind.fields, stored["mirror_version"]) | (stored["mirror_lagging"] or {}) | updates
+    newest = max(time for time in times.values() if time is not None)
+    lagging = {name: time for name, time in times.items() if time != newest}
+    return {"mirror_version": newest, "mirror_lagging": lagging or None}

@@ -1,0 +1,168 @@
+"""What the ingester is given: GitHub's statements about objects, and where they came from."""
+
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from enum import Enum, StrEnum, auto
+from functools import cache
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import BigInteger, Boolean, Text
+
+from service.changes import Origin
+from service.db.types import Timestamp
+from service.errors import GaplessError
+from service.mirror.kinds import ISSUE, Kind
+
+
+class Malformed(GaplessError):
+    """Data that cannot be stored. The message names the field and never quotes its value."""
+
+
+class Ref(NamedTuple):
+    kind: Kind
+    repository_id: int
+    key: int
+
+    def __str__(self) -> str:
+        return f"{self.kind.name}:{self.key}"
+
+
+class Record(msgspec.Struct):
+    """How an object looked. A field that is absent from `fields` is not spoken of."""
+
+    ref: Ref
+    fields: dict[str, Any]
+    version: int | None = None  # GitHub's time for this snapshot. Without one, it ties with any other.
+    embedded: bool = False  # Seen inside another object, so perhaps stale.
+    stub: bool = False  # A pull request in its issue shape.
+    label_change: tuple[int, bool] | None = None  # One label put on or taken off, when the set is not given.
+
+    @property
+    def number(self) -> int | None:
+        kind = self.ref.kind
+        return self.ref.key if kind.key == kind.number else self.fields.get(kind.number or "")
+
+    @property
+    def lookup(self) -> Ref:
+        """What to ask GitHub for to get this shape again."""
+        return self.ref._replace(kind=ISSUE) if self.stub else self.ref
+
+
+class Removal(msgspec.Struct):
+    ref: Ref
+    number: int | None = None
+    certain: bool = True  # GitHub said so, as against our inferring it from absence.
+
+
+class User(msgspec.Struct):
+    id: int
+    fields: dict[str, Any]
+
+
+class Poison(msgspec.Struct):
+    """A row that could not be read or stored. Its key is 0 if even that was unreadable."""
+
+    ref: Ref
+    number: int | None
+    error: str
+    counted: bool = True  # It is part of GitHub's total for `ref.kind`.
+
+
+Item = Record | Removal | User | Poison
+
+
+class Hint(StrEnum):
+    UNLISTED = "unlisted"  # We hold it, and one witness says that GitHub does not.
+    MISSING = "missing"  # GitHub counts it, and we may not hold it.
+
+
+class Doubt(NamedTuple):
+    """Something to look up on GitHub at or after `due_at`."""
+
+    ref: Ref
+    number: int | None
+    due_at: float = 0
+    hint: Hint | None = None
+    parked: bool = False  # It is a poison row, with a dead letter.
+
+
+class Channel(Enum):
+    WEBHOOK = auto()
+    REPLAY = auto()  # A replayed or pulled delivery, which may be days old.
+    LISTING = auto()
+    LOOKUP = auto()  # A read of that very object.
+    REPAIR = auto()  # A read that an operator has told us to believe.
+
+
+class Source(msgspec.Struct, frozen=True):
+    channel: Channel
+    at: float = msgspec.field(default_factory=lambda: time.time())  # When it was sent or asked for.
+    skew: float = 0  # GitHub's clock minus ours.
+    backfill: bool = False
+
+    @property
+    def is_fetch(self) -> bool:
+        return self.channel not in (Channel.WEBHOOK, Channel.REPLAY)
+
+    @property
+    def origin(self) -> Origin:
+        if not self.is_fetch:
+            return Origin.WEBHOOK
+        return Origin.BACKFILL if self.backfill else Origin.SWEEP
+
+
+class Batch(NamedTuple):
+    source: Source
+    items: list[Item]
+
+
+def to_id(value: Any) -> int:
+    """A 64-bit integer. GraphQL sends the big ones as strings."""
+    number = int(value) if isinstance(value, str) else value
+    if type(number) is not int or not -(2**63) <= number < 2**63:
+        raise ValueError
+    return number
+
+
+def to_time(value: Any) -> datetime:
+    """An ISO time or, as in some payloads, epoch seconds."""
+    moment = datetime.fromtimestamp(value, UTC) if type(value) is int else datetime.fromisoformat(value)
+    if moment.tzinfo is UTC and not moment.microsecond:
+        return moment
+    return moment.replace(tzinfo=moment.tzinfo or UTC, microsecond=0).astimezone(UTC)
+
+
+def checked(kind: Kind, values: dict[str, Any]) -> dict[str, Any]:
+    """The entries of `values` that are fields of this kind, each converted to its column's type."""
+    fields = {}
+    for name, convert in _converters(kind).items():
+        if name in values:
+            value = values[name]
+            try:
+                fields[name] = None if value is None else convert(value)
+            except (ValueError, TypeError, OverflowError, OSError):
+                raise Malformed(f"The {kind.name}'s `{name}` is not of the type that GitHub documents.") from None
+    return fields
+
+
+def _exactly(expected: type) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if type(value) is not expected:
+            raise TypeError
+        return value
+
+    return check
+
+
+@cache
+def _converters(kind: Kind) -> dict[str, Callable[[Any], Any]]:
+    by_type: dict[type, Callable[[Any], Any]] = {
+        BigInteger: to_id,
+        Timestamp: to_time,
+        Text: _exactly(str),
+        Boolean: _exactly(bool),
+    }
+    columns = {name: by_type.get(type(kind.table.c[name].type), lambda json: json) for name in kind.columns}
+    return columns | dict.fromkeys(kind.links, lambda ids: sorted({to_id(each) for each in ids}))

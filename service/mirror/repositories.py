@@ -1,0 +1,163 @@
+"""Which repositories are mirrored, and in what state."""
+
+import time
+from collections.abc import Collection, Iterable, Sequence
+from datetime import UTC, datetime
+from enum import StrEnum
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from service import changes
+from service.changes import Change, Origin
+from service.db.engine import lock
+from service.db.tables.mirror import repositories
+from service.db.tables.sync import scans
+from service.errors import UsageError
+
+AUDIT_INTERVAL_SECONDS = 86400
+
+
+class State(StrEnum):
+    BACKFILLING = "backfilling"  # Not yet complete.
+    LIVE = "live"
+    FROZEN = "frozen"  # We have lost access; the rows are as they were then.
+    DISABLED = "disabled"  # An admin switched it off.
+
+
+ACTIVE = repositories.c.mirror_state.in_([State.BACKFILLING, State.LIVE])
+
+
+class Repository(NamedTuple):
+    id: int
+    full_name: str
+    mirror_state: str
+    mirror_note: str | None
+    mirror_installation_id: int | None
+    last_swept_at: datetime | None
+    last_verified_at: datetime | None
+    updated_at: datetime | None
+    has_issues: bool | None
+    has_discussions: bool | None
+
+    @property
+    def active(self) -> bool:
+        return self.mirror_state in (State.BACKFILLING, State.LIVE)
+
+
+def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Repository]:
+    """Matching repositories, by name."""
+    query = select(*(repositories.c[name] for name in Repository._fields)).where(*conditions)
+    ordered = query.order_by(func.lower(repositories.c.full_name), repositories.c.id)
+    return [Repository(*row) for row in connection.execute(ordered)]
+
+
+def by_id(connection: Connection, repository_id: int) -> Repository | None:
+    return next(iter(where(connection, repositories.c.id == repository_id)), None)
+
+
+def named(full_name: str) -> ColumnElement[bool]:
+    return func.lower(repositories.c.full_name) == full_name.lower()
+
+
+def by_name(connection: Connection, full_name: str) -> Repository | None:
+    """In any letter case. If a name has been reused, its present holder wins."""
+    holders = where(connection, named(full_name))
+    return max(holders, key=lambda holder: (holder.active, holder.id), default=None)
+
+
+def matches(full_name: str, patterns: Iterable[str]) -> bool:
+    """Shell-style patterns such as `acme/*`, in any letter case."""
+    return any(fnmatchcase(full_name.lower(), pattern.lower()) for pattern in patterns)
+
+
+def matching(connection: Connection, patterns: Sequence[str]) -> list[Repository]:
+    """Those that match any pattern, or all if there is none. A pattern that matches nothing is an error."""
+    known = where(connection)
+    for pattern in patterns:
+        if not any(matches(repository.full_name, [pattern]) for repository in known):
+            raise UsageError(f"No mirrored repository matches {pattern!r}. `gapless repos list` shows them all.")
+    return [repository for repository in known if not patterns or matches(repository.full_name, patterns)]
+
+
+def assign(connection: Connection, ids: Collection[int], installation_id: int | None) -> None:
+    """Record which installation can read these repositories."""
+    moved = repositories.c.mirror_installation_id.is_distinct_from(installation_id)
+    _update(connection, ids, moved, mirror_installation_id=installation_id)
+
+
+def freeze(connection: Connection, ids: Collection[int], reason: str) -> None:
+    _move(connection, ids, (State.BACKFILLING, State.LIVE), State.FROZEN, Origin.SWEEP, mirror_note=reason)
+
+
+def thaw(connection: Connection, ids: Collection[int]) -> None:
+    """Access is back. Anything may have happened meanwhile, so list everything again and then audit."""
+    thawed = _move(connection, ids, (State.FROZEN,), State.BACKFILLING, Origin.SWEEP, mirror_audit_due_at=0)
+    forget_scans(connection, thawed)
+
+
+def disable(connection: Connection, ids: Collection[int]) -> list[int]:
+    return _move(connection, ids, (State.BACKFILLING, State.LIVE, State.FROZEN), State.DISABLED, Origin.ADMIN)
+
+
+def enable(connection: Connection, ids: Collection[int]) -> list[int]:
+    """Its webhooks were dropped while it was off, so it is incomplete until swept, and audited soon."""
+    return _move(connection, ids, (State.DISABLED,), State.BACKFILLING, Origin.ADMIN, mirror_audit_due_at=0)
+
+
+def mark_swept(connection: Connection, ids: Collection[int]) -> None:
+    """These were found complete just now."""
+    first_audit = func.coalesce(repositories.c.mirror_audit_due_at, time.time() + AUDIT_INTERVAL_SECONDS)
+    _move(connection, ids, (State.BACKFILLING,), State.LIVE, Origin.BACKFILL, mirror_audit_due_at=first_audit)
+    _update(connection, ids, ACTIVE, last_swept_at=datetime.now(UTC))
+
+
+def mark_verified(connection: Connection, repository_id: int) -> None:
+    next_audit = time.time() + AUDIT_INTERVAL_SECONDS
+    _update(connection, [repository_id], last_verified_at=datetime.now(UTC), mirror_audit_due_at=next_audit)
+
+
+def bring_audits_forward(connection: Connection, ids: Collection[int] | None = None) -> None:
+    everyone = ids if ids is not None else [repository.id for repository in where(connection, ACTIVE)]
+    _update(connection, everyone, mirror_audit_due_at=0)
+
+
+def forget_scans(connection: Connection, ids: Collection[int]) -> None:
+    if ids:
+        connection.execute(scans.delete().where(scans.c.repository_id.in_(ids)))
+
+
+def _update(connection: Connection, ids: Collection[int], *conditions: ColumnElement[bool], **values: Any) -> None:
+    if ids:
+        lock(connection, ids)
+        connection.execute(repositories.update().where(repositories.c.id.in_(ids), *conditions).values(values))
+
+
+def _move(
+    connection: Connection,
+    ids: Collection[int],
+    old: Sequence[State],
+    new: State,
+    origin: Origin,
+    **values: Any,
+) -> list[int]:
+    lock(connection, ids)
+    movers = where(connection, repositories.c.id.in_(ids), repositories.c.mirror_state.in_(old)) if ids else []
+    moved = [mover.id for mover in movers]
+    _update(connection, moved, **{"mirror_state": new, "mirror_note": None, **values})
+    entries = [
+        Change(
+            repository_id=mover.id,
+            kind="repository",
+            id=mover.id,
+            action="updated",
+            origin=origin,
+            fields=["mirror_state"],
+            old_state=mover.mirror_state,
+            new_state=new,
+        )
+        for mover in movers
+    ]
+    changes.append(connection, entries)
+    return moved
