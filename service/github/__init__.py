@@ -1,0 +1,1 @@
+"""Everything that we assume about GitHub: its credentials, limits, APIs and shapes."""

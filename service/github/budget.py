@@ -1,0 +1,163 @@
+"""The governor that every call to GitHub passes. Its state is one SQL row per caller, shared by all workers.
+
+It never sleeps: a call that may not go now raises a `Wait` that says when it may.
+"""
+
+import secrets
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from enum import Enum, auto
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from service.context import Context
+from service.db.engine import insert_into, upsert
+from service.db.tables.github import budgets
+from service.db.types import iso
+from service.github.faults import BadCredentials, Limited, Outage
+from service.work.outcomes import Wait
+
+#: Callers that are not installations.
+TOKEN = 0
+APP = -1
+
+REST = "rest"
+GRAPHQL = "graphql"
+
+RESERVE = 500
+AUDIT_SHARE = 0.1
+CALL_SECONDS = 20  # A slot held by a killed worker frees itself after this.
+
+_CAUSES: dict[str, type[Wait]] = {"limit": Limited, "outage": Outage, "credentials": BadCredentials}
+_PAUSE_SECONDS = {"limit": (60, 3600), "outage": (1, 300), "credentials": (2, 300)}  # First and longest.
+
+
+class Priority(Enum):
+    URGENT = auto()  # May spend the reserve.
+    BACKGROUND = auto()
+    AUDIT = auto()  # Also held to a share of each hour's budget.
+
+
+@dataclass
+class Call:
+    """Filled in by the client while it holds a slot."""
+
+    headers: Mapping[str, str] | None = None  # None: GitHub gave no answer.
+    exhausted: bool = False  # The primary limit refused it.
+    pause: tuple[str, str, float | None] | None = None  # Cause, reason, and seconds if GitHub named them.
+    healthy: bool = False
+
+
+@dataclass(frozen=True)
+class Governor:
+    context: Context
+    caller: int
+    credential: str
+    priority: Priority
+
+    @contextmanager
+    def call(self, resource: str) -> Iterator[Call]:
+        """Hold a slot for one call, then record what it cost. Raises a `Wait` if it met a limit or a pause."""
+        slot, call = secrets.token_hex(4), Call()
+        with self._row() as row:
+            self._admit(row, resource)
+            row["calls"][slot] = time.time() + CALL_SECONDS
+        try:
+            yield call
+        finally:
+            with self._row() as row:
+                row["calls"].pop(slot, None)
+                self._record(row, resource, call)
+        if call.pause:
+            raise _paused(row)
+        if call.exhausted:
+            raise _spent(resource, row["meters"][resource])
+
+    def _admit(self, row: dict[str, Any], resource: str) -> None:
+        now = time.time()
+        if (row["paused_until"] or 0) > now:
+            raise _paused(row)
+        row["calls"] = {slot: expiry for slot, expiry in row["calls"].items() if expiry > now}
+        if len(row["calls"]) >= self.context.settings.gapless_concurrent_calls:
+            raise Limited("Other calls to GitHub are in flight.", until=now + 1)
+        meter = row["meters"].get(resource)
+        if meter is None or meter["reset_at"] <= now:
+            return  # No limit is reported, or a new hour has begun.
+        floor = 0 if self.priority is Priority.URGENT else min(RESERVE, meter["limit"] // 10)
+        if meter["remaining"] - len(row["calls"]) <= floor:
+            raise _spent(resource, meter)
+        if self.priority is Priority.AUDIT and meter["audit_spent"] >= meter["limit"] * AUDIT_SHARE:
+            raise Limited("Audits have had their share of this hour's API budget.", until=meter["reset_at"])
+
+    def _record(self, row: dict[str, Any], resource: str, call: Call) -> None:
+        now = time.time()
+        if call.headers is not None and (meter := self._meter(row["meters"].get(resource), call)):
+            row["meters"][resource] = meter
+        if call.pause:
+            cause, reason, seconds = call.pause
+            strikes = row["strikes"] if row["pause_cause"] == cause else 0
+            first, longest = _PAUSE_SECONDS[cause]
+            seconds = min(first * 2 ** min(strikes, 12), longest) if seconds is None else seconds
+            row.update(paused_until=now + seconds, pause_reason=reason, pause_cause=cause, strikes=strikes + 1)
+        elif call.healthy and (row["paused_until"] or 0) <= now:
+            row.update(paused_until=None, pause_reason=None, pause_cause=None, strikes=0)
+
+    def _meter(self, old: dict[str, Any] | None, call: Call) -> dict[str, Any] | None:
+        now, headers = time.time(), call.headers or {}
+        try:
+            limit, remaining, window = (int(headers[f"x-ratelimit-{n}"]) for n in ("limit", "remaining", "reset"))
+        except (KeyError, ValueError):
+            if not call.exhausted:
+                return None
+            limit, remaining, window = 0, 0, int(now + 60)
+        same_window = old is not None and old["window"] == window and old["reset_at"] > now
+        spent = 1
+        if old and same_window:
+            spent, remaining = max(old["remaining"] - remaining, 0), min(old["remaining"], remaining)
+        audit_spent = old["audit_spent"] if old and same_window else 0
+        return {
+            "limit": limit,
+            "remaining": 0 if call.exhausted else remaining,
+            "window": window,
+            "reset_at": max(window - clock_skew(headers, now), now) + 1,
+            "audit_spent": audit_spent + (spent if self.priority is Priority.AUDIT else 0),
+        }
+
+    @contextmanager
+    def _row(self) -> Iterator[dict[str, Any]]:
+        fresh = dict.fromkeys(budgets.c.keys()) | {
+            "installation_id": self.caller,
+            "credential": self.credential,
+        }
+        fresh |= {"meters": {}, "calls": {}, "strikes": 0}
+        with self.context.db.write(durable=False) as connection:
+            query = select(budgets).where(budgets.c.installation_id == self.caller).with_for_update()
+            while (stored := connection.execute(query).first()) is None:
+                connection.execute(insert_into(connection, budgets).on_conflict_do_nothing(), fresh)
+            row = stored._asdict() if stored.credential == self.credential else fresh
+            yield row
+            upsert(connection, budgets, [row])
+
+
+def clock_skew(headers: Mapping[str, str], now: float) -> float:
+    """GitHub's clock minus ours, from the `Date` header."""
+    parsed = parsedate_tz(headers.get("date"))
+    return mktime_tz(parsed) - now if parsed else 0
+
+
+def try_again_now(connection: Connection) -> None:
+    """End the pauses that are ours rather than GitHub's, because a person has just started something."""
+    connection.execute(budgets.update().where(budgets.c.pause_cause != "limit").values(paused_until=None, strikes=0))
+
+
+def _paused(row: dict[str, Any]) -> Wait:
+    return _CAUSES[row["pause_cause"]](row["pause_reason"], until=row["paused_until"])
+
+
+def _spent(resource: str, meter: dict[str, Any]) -> Limited:
+    name, until = "REST" if resource == REST else "GraphQL", meter["reset_at"]
+    return Limited(f"The {name} rate limit is spent, or down to its reserve, until {iso(until)}.", until=until)

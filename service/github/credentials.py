@@ -1,0 +1,81 @@
+"""Who we are to GitHub. The environment wins over what the set-up page stored."""
+
+import time
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from typing import Any
+
+import jwt
+import msgspec
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from sqlalchemy import Connection
+
+from service.context import Context
+from service.db import facts
+
+STORED_APP = "app_credentials"
+
+
+@dataclass(frozen=True)
+class Credentials:
+    app_id: str | None = None
+    private_key: str | None = field(default=None, repr=False)
+    token: str | None = field(default=None, repr=False)  # Used only without an App.
+
+    @property
+    def is_app(self) -> bool:
+        return self.app_id is not None
+
+    @property
+    def usable(self) -> bool:
+        return self.is_app or self.token is not None
+
+    def app_jwt(self) -> str:
+        """Valid from a minute ago for nine more: GitHub refuses a full ten if our clock runs fast."""
+        now = int(time.time())
+        claims = {"iat": now - 60, "exp": now + 480, "iss": self.app_id}
+        return jwt.encode(claims, _signing_key(self.private_key), algorithm="RS256")
+
+
+@dataclass(frozen=True)
+class StoredApp:
+    app_id: str
+    private_key: str = field(repr=False)
+    webhook_secret: str | None = field(default=None, repr=False)
+    previous_webhook_secret: str | None = field(default=None, repr=False)
+
+
+def load(context: Context) -> Credentials:
+    settings = context.settings
+    if not settings.github_app_id and (stored := load_stored(context)):
+        return Credentials(stored.app_id, stored.private_key)
+    return Credentials(settings.github_app_id, settings.github_app_private_key, settings.github_token)
+
+
+def webhook_secrets(context: Context) -> tuple[str, ...]:
+    """Needs no database when the environment has the secret."""
+    current, previous = (
+        context.settings.github_webhook_secret,
+        context.settings.github_webhook_secret_previous,
+    )
+    if current:
+        return tuple(filter(None, (current, previous)))
+    stored = load_stored(context)
+    if stored is None or not stored.webhook_secret:
+        return ()
+    return tuple(filter(None, (stored.webhook_secret, stored.previous_webhook_secret, previous)))
+
+
+def load_stored(context: Context) -> StoredApp | None:
+    with context.db.read() as connection:
+        sealed = facts.get(connection, STORED_APP)
+    return msgspec.json.decode(context.vault.open(sealed), type=StoredApp) if sealed else None
+
+
+def store(context: Context, connection: Connection, app: StoredApp) -> None:
+    facts.put(connection, STORED_APP, context.vault.seal(msgspec.json.encode(asdict(app)).decode()))
+
+
+@cache
+def _signing_key(pem: str) -> Any:
+    return load_pem_private_key(pem.encode(), password=None, unsafe_skip_rsa_key_validation=True)

@@ -1,0 +1,119 @@
+"""Ask GraphQL about one repository, and accept an answer only if we can account for every hole in it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from service.github import queries
+from service.github.client import PAGE_SIZE, Reply
+from service.github.faults import Forbidden, Partial, TooHeavy
+from service.github.remote import Remote
+from service.github.shapes import Raw
+
+PARENTS_PER_CONTINUATION = 250  # Three points.
+
+
+def ask(remote: Remote, query: str, variables: dict[str, Any]) -> tuple[Reply, Raw]:
+    """The answer's data. In it, a null at the top or under `repository` means that GitHub said NOT_FOUND."""
+    reply = remote.api.graphql(queries.complete(query, remote.dropped_fields), variables)
+    data, errors = reply.body.get("data"), reply.body.get("errors") or []
+    holes = [error for error in errors if not _is_absence(error) and not _forget_optional(data, error)]
+    if not holes and data is not None:
+        return reply, data
+    if culprits := {name for error in holes for name in _optional_fields(error)} - remote.dropped_fields:
+        remote.dropped_fields |= culprits
+        return ask(remote, query, variables)
+    first = holes[0] if holes else {}
+    if first.get("type") == "FORBIDDEN":
+        raise Forbidden(f"part of {remote.full_name} ({first.get('message')})")
+    fault = Partial if first.get("path") else TooHeavy
+    raise fault(f"GitHub's GraphQL answer is incomplete: {first.get('type')}: {first.get('message')}")
+
+
+def ask_repository(remote: Remote, query: str, **variables: Any) -> tuple[Reply, Raw]:
+    """GraphQL finds a repository by name, so check the id of what it found."""
+    for _ in range(2):
+        owner, _, name = remote.full_name.partition("/")
+        reply, data = ask(remote, query, {"owner": owner, "name": name, **variables})
+        if (data.get("repository") or {}).get("databaseId") == remote.id:
+            return reply, data["repository"]
+        remote.describe()
+    raise Partial(f"GitHub's GraphQL API does not find {remote.full_name}, though its REST API does.")
+
+
+def finish_threads(remote: Remote, parents: list[Raw], typename: str, name: str, fragment: str) -> None:
+    """Fetch the rest of each parent's `name` connection into it, many parents to a query.
+
+    A parent that vanishes meanwhile is left with `hasNextPage` still true.
+    """
+    for parent in parents:
+        parent.setdefault(name, {"nodes": [], "pageInfo": {"hasNextPage": True, "endCursor": None}})
+    waiting = [parent for parent in parents if not is_whole(parent, name)]
+    size = PARENTS_PER_CONTINUATION
+    while waiting:
+        batch = waiting[:size]
+        variables = {f"id{i}": parent["id"] for i, parent in enumerate(batch)}
+        variables |= {f"after{i}": parent[name]["pageInfo"]["endCursor"] for i, parent in enumerate(batch)}
+        try:
+            _, data = ask(remote, queries.continuation(typename, name, fragment, len(batch)), variables)
+        except TooHeavy:
+            if len(batch) == 1:
+                raise
+            size = len(batch) // 2
+            continue
+        waiting = waiting[len(batch) :]
+        for i, parent in enumerate(batch):
+            if more := (data[f"n{i}"] or {}).get(name):
+                parent[name] = more | {"nodes": parent[name]["nodes"] + more["nodes"]}
+                if not is_whole(parent, name):
+                    waiting.append(parent)
+
+
+def is_whole(parent: Raw, name: str) -> bool:
+    return parent[name] is None or not parent[name]["pageInfo"]["hasNextPage"]
+
+
+def nodes(parent: Raw, name: str) -> Iterator[Raw]:
+    return filter(None, (parent.get(name) or {}).get("nodes") or ())
+
+
+def vanished(remote: Remote, node_ids: Mapping[int, str]) -> set[int]:
+    """The keys whose node GitHub says, at that very path, that it cannot find."""
+    keys, gone = list(node_ids), set[int]()
+    for start in range(0, len(keys), PAGE_SIZE):
+        batch = keys[start : start + PAGE_SIZE]
+        reply = remote.api.graphql(queries.EXISTENCE, {"ids": [node_ids[key] for key in batch]})
+        gone.update(batch[error["path"][1]] for error in reply.body.get("errors") or () if _is_missing_node(error))
+    return gone
+
+
+def _is_absence(error: Raw) -> bool:
+    return error.get("type") == "NOT_FOUND" and 1 <= len(error.get("path") or ()) <= 2
+
+
+def _is_missing_node(error: Raw) -> bool:
+    return _is_absence(error) and len(error["path"]) == 2
+
+
+def _optional_fields(error: Raw) -> set[str]:
+    if error.get("type") == "RESOURCE_LIMITS_EXCEEDED":
+        return set()
+    words = error.get("path") or re.findall(r"'(\w+)'", str(error.get("message")))
+    return {word for word in words if word in queries.OPTIONAL_FIELDS}
+
+
+def _forget_optional(data: Any, error: Raw) -> bool:
+    """If the error spoilt only an optional field of one node, make that field unknown there."""
+    path = error.get("path") or []
+    if not path or not _optional_fields(error):
+        return False
+    with suppress(TypeError, KeyError, IndexError, AttributeError):
+        for step in path:
+            if step == "reviewRequests" and path[-1] == "requestedReviewer" and data[step]:
+                return True  # A team that we may not see. The users beside it are intact.
+            if step in queries.OPTIONAL_FIELDS:
+                data.pop(step, None)
+                return True
+            data = data[step]
+    return False

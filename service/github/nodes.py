@@ -1,0 +1,113 @@
+"""Turn GraphQL nodes into records, by way of the REST shape, so that both paths give the same row."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from service.github.graphql import nodes
+from service.github.shapes import Raw, Reader
+from service.mirror.kinds import Kind
+from service.mirror.records import Record, to_id
+
+_LOCK_REASONS = {"TOO_HEATED": "too heated", "OFF_TOPIC": "off-topic"}
+_RENAMED = {
+    "id": "node_id",
+    "databaseId": "id",
+    "fullDatabaseId": "id",
+    "createdAt": "created_at",
+    "updatedAt": "updated_at",
+    "closedAt": "closed_at",
+    "mergedAt": "merged_at",
+    "submittedAt": "submitted_at",
+    "answerChosenAt": "answer_chosen_at",
+    "authorAssociation": "author_association",
+    "changedFiles": "changed_files",
+    "isDraft": "draft",
+    "maintainerCanModify": "maintainer_can_modify",
+    **{name: name for name in ("number", "title", "body", "state", "locked", "merged", "additions", "deletions")},
+}
+_ACTORS = {"author": "user", "mergedBy": "merged_by", "answerChosenBy": "answer_chosen_by"}
+
+
+class NodeReader(Reader):
+    def __init__(self, repository_id: int, label_ids: Callable[[list[Raw]], list[int] | None]) -> None:
+        """GraphQL labels have no numeric id, so `label_ids` finds theirs, or gives None if it cannot."""
+        super().__init__(repository_id)
+        self._label_ids = label_ids
+
+    def _key(self, kind: Kind, raw: Raw) -> int:
+        return to_id(raw["number"] if kind.key == "number" else raw.get("fullDatabaseId") or raw["databaseId"])
+
+    def _pull_request(self, raw: Raw) -> Record:
+        rest = _common(raw)
+        rest["state"], rest["body"] = "open" if raw["state"] == "OPEN" else "closed", raw["body"] or None
+        if rest["user"] is None:
+            del rest["user"]  # The issue shape says whether that is `ghost` or nobody.
+        if raw["mergeCommit"]:
+            rest["merge_commit_sha"] = raw["mergeCommit"]["oid"]
+        if "commits" in raw:
+            rest["commits"] = raw["commits"]["totalCount"]
+        rest["base"] = _pick(raw, ref="baseRefName", sha="baseRefOid")
+        rest["head"] = _pick(raw, ref="headRefName", sha="headRefOid")
+        if raw.get("headRepositoryOwner"):
+            rest["head"]["user"] = _actor(raw["headRepositoryOwner"])
+        if "headRepository" in raw:
+            rest["head"]["repo"] = _pick(raw["headRepository"] or {}, id="databaseId", full_name="nameWithOwner")
+        if "autoMergeRequest" in raw:
+            rest["auto_merge"] = (request := raw["autoMergeRequest"]) and {
+                "enabled_by": _actor(request["enabledBy"]),
+                "merge_method": request["mergeMethod"].lower(),
+                **_pick(request, commit_title="commitHeadline", commit_message="commitBody"),
+            }
+        if "reviewRequests" in raw:
+            reviewers = [request["requestedReviewer"] for request in nodes(raw, "reviewRequests")]
+            rest["requested_reviewers"] = [_actor(reviewer) for reviewer in reviewers]
+            if all(reviewers):
+                teams = [reviewer for reviewer in reviewers if "slug" in reviewer]
+                rest["requested_teams"] = [_pick(team, id="databaseId", slug="slug", name="name") for team in teams]
+        return super()._pull_request(rest)
+
+    def _review(self, raw: Raw, *, number: int, version: int | None) -> Record:
+        rest = _common(raw)
+        if raw.get("commit"):  # Null once a force push has orphaned it, while REST still names it.
+            rest["commit_id"] = raw["commit"]["oid"]
+        if "comments" in raw:
+            rest["mirror_comments"] = raw["comments"]["totalCount"]
+        return super()._review(rest, number=number, version=version)
+
+    def _discussion(self, raw: Raw) -> Record:
+        rest = _common(raw) | {"state": "closed" if raw["closed"] else "open"}
+        rest["category"] = _pick(raw["category"], name="name", slug="slug", emoji="emoji", is_answerable="isAnswerable")
+        rest["answer_id"] = (raw["answer"] or {}).get("databaseId")
+        if "stateReason" in raw:
+            rest["state_reason"] = raw["stateReason"] and raw["stateReason"].lower()
+        if (label_ids := self._label_ids(list(nodes(raw, "labels")))) is not None:
+            rest["label_ids"] = label_ids
+        return super()._discussion(rest)
+
+    def _discussion_comment(self, raw: Raw, *, number: int) -> Record:
+        return super()._discussion_comment(_common(raw) | {"parent_id": raw.get("parent_id")}, number=number)
+
+
+def _common(node: Raw) -> Raw:
+    rest = {name: node[field] for field, name in _RENAMED.items() if field in node}
+    rest |= {name: _actor(node[field]) for field, name in _ACTORS.items() if field in node}
+    if "activeLockReason" in node:
+        reason = node["activeLockReason"]
+        rest["active_lock_reason"] = reason and _LOCK_REASONS.get(reason, reason.lower())
+    return rest
+
+
+def _actor(node: Raw | None) -> Raw | None:
+    if not node or "login" not in node:
+        return None
+    is_bot = node["__typename"] == "Bot"
+    login = node["login"].removesuffix("[bot]") + "[bot]" if is_bot else node["login"]
+    return {
+        "login": login,
+        "type": node["__typename"],
+        **_pick(node, id="databaseId", node_id="id", avatar_url="avatarUrl"),
+    }
+
+
+def _pick(node: Mapping[str, Any], **names: str) -> Raw:
+    return {name: node[field] for name, field in names.items() if field in node}

@@ -1,0 +1,45 @@
+"""One step of a listing, in a form that is the same for REST and GraphQL."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from service.github.client import Reply
+from service.mirror.kinds import Kind
+from service.mirror.records import Batch, Channel, Item, Poison, Record, Ref, Source
+
+#: Where a listing resumes. It is plain JSON, committed with the rows of the page before.
+Position = dict[str, Any]
+
+_PAGES_BEFORE_GROWING = 8
+
+
+@dataclass
+class Page:
+    next: Position | None  # None: the listing is complete.
+    reply: Reply | None = None  # None: nothing was read, and `next` asks for less.
+    items: list[Item] = field(default_factory=list)
+    whole_threads: list[tuple[Kind, int]] = field(default_factory=list)  # Every child of these is on the page.
+    etag: list[str] | None = None  # [url, tag], only if the tag vouches for the whole listing.
+
+    def batch(self, channel: Channel, *, backfill: bool = False) -> Batch:
+        return Batch(self.reply.source(channel, backfill=backfill) if self.reply else Source(channel), self.items)
+
+    def listed(self) -> set[Ref]:
+        """Everything that GitHub showed in its own right, readable or not."""
+        return {
+            item.ref
+            for item in self.items
+            if isinstance(item, Poison) or (isinstance(item, Record) and not item.embedded)
+        }
+
+
+def halved(position: Position, size: int) -> Page:
+    return Page(position | {"size": size // 2, "streak": 0})
+
+
+def resized(position: Position, full_size: int) -> Position:
+    """The page size after a success. One heavy stretch should not slow the rest of a long listing."""
+    size, streak = position.get("size", full_size), position.get("streak", 0) + 1
+    if streak >= _PAGES_BEFORE_GROWING:
+        size, streak = min(size * 2, full_size), 0
+    return {"size": size, "streak": streak}

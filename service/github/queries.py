@@ -1,0 +1,127 @@
+"""The text of our GraphQL queries.
+
+GitHub charges a point per hundred connections that a query *could* open, so each shape nests as
+little as it can: long threads and replies are fetched afterwards, many parents to a query.
+"""
+
+import re
+
+#: A server may lack these, or our permissions may not reach them. Each stands on a line of its own,
+#: so that it can be left out of the query and stay unknown.
+OPTIONAL_FIELDS = frozenset(
+    {"activeLockReason", "autoMergeRequest", "baseRefOid", "commits", "headRepository", "headRepositoryOwner"}
+    | {
+        "maintainerCanModify",
+        "reviewRequests",
+        "commit",
+        "stateReason",
+        "answerChosenBy",
+        "authorAssociation",
+    }
+)
+
+_ACCOUNT = "{ databaseId id login avatarUrl }"
+_PAGE_INFO = "pageInfo { hasNextPage endCursor }"
+
+_FRAGMENTS = {
+    "Actor": f"""on Actor {{
+        __typename ... on User {_ACCOUNT} ... on Bot {_ACCOUNT} ... on Organization {_ACCOUNT}
+        ... on Mannequin {_ACCOUNT}
+    }}""",
+    "Pull": """on PullRequest {
+        id fullDatabaseId number title body state isDraft locked createdAt updatedAt closedAt
+        merged mergedAt mergeCommit { oid } additions deletions changedFiles headRefName headRefOid baseRefName
+        author { ...Actor } mergedBy { ...Actor }
+        activeLockReason
+        authorAssociation
+        baseRefOid
+        maintainerCanModify
+        commits(first: 1) { totalCount }
+        headRepository { databaseId nameWithOwner }
+        headRepositoryOwner { ...Actor }
+        autoMergeRequest { mergeMethod commitHeadline commitBody enabledBy { ...Actor } }
+        reviewRequests(first: 100) { nodes { requestedReviewer { ...Actor ... on Team { databaseId slug name } } } }
+    }""",
+    "Review": """on PullRequestReview {
+        id fullDatabaseId state body submittedAt author { ...Actor }
+        authorAssociation
+        commit { oid }
+    }""",
+    "CountedReview": "on PullRequestReview { ...Review comments(first: 1) { totalCount } }",
+    "Discussion": """on Discussion {
+        id databaseId number title body closed closedAt locked createdAt updatedAt author { ...Actor }
+        category { name slug emoji isAnswerable } answer { databaseId } answerChosenAt
+        labels(first: 100) { nodes { id name } }
+        activeLockReason
+        answerChosenBy { ...Actor }
+        authorAssociation
+        stateReason
+    }""",
+    "Comment": """on DiscussionComment {
+        id databaseId body createdAt updatedAt deletedAt author { ...Actor }
+        authorAssociation
+    }""",
+}
+
+#: By connection: what the pulse asks of each repository.
+PULSE_FIELDS = {
+    **{
+        name: name + "(first: 1, orderBy: {field: UPDATED_AT, direction: DESC}) { totalCount nodes { updatedAt } }"
+        for name in ("issues", "pullRequests", "discussions")
+    },
+    "releases": "releases(first: 30, orderBy: {field: CREATED_AT, direction: DESC}) "
+    "{ totalCount nodes { id updatedAt } }",
+    "labels": "labels(first: 100) { totalCount nodes { name color description updatedAt } }",
+    "milestones": "milestones(first: 100) { totalCount nodes { number updatedAt } }",
+}
+
+EXISTENCE = "query($ids: [ID!]!) { nodes(ids: $ids) { id } }"
+
+
+def connection(name: str, first: int, fragment: str, after: str | None = None) -> str:
+    return f"{name}(first: {first}{f', after: {after}' if after else ''}) {{ {_PAGE_INFO} nodes {{ ...{fragment} }} }}"
+
+
+def newest_first(name: str, order: str, selection: str) -> str:
+    """One page of a repository's connection. Variables: owner, name, first, after."""
+    arguments = f"first: $first, after: $after, orderBy: {{field: {order}, direction: DESC}}"
+    page = f"page: {name}({arguments}) {{ totalCount {_PAGE_INFO} nodes {{ {selection} }} }}"
+    return _in_repository(page, ", $first: Int!, $after: String")
+
+
+def by_number(field: str, numbers: list[int], selection: str) -> str:
+    """Aliased `n<number>`. Variables: owner, name."""
+    return _in_repository(" ".join(f"n{n:d}: {field}(number: {n:d}) {{ {selection} }}" for n in numbers))
+
+
+def continuation(typename: str, name: str, fragment: str, count: int) -> str:
+    """The next hundred children of each of `count` parents, aliased `n<i>`. Variables: id<i>, after<i>."""
+    variables = ", ".join(f"$id{i}: ID!, $after{i}: String" for i in range(count))
+    nodes = " ".join(
+        f"n{i}: node(id: $id{i}) {{ ... on {typename} {{ {connection(name, 100, fragment, f'$after{i}')} }} }}"
+        for i in range(count)
+    )
+    return f"query({variables}) {{ {nodes} }}"
+
+
+def pulse(count: int, connections: list[str]) -> str:
+    """Aliased `r<i>`. Variables: owner<i>, name<i>."""
+    variables = ", ".join(f"$owner{i}: String!, $name{i}: String!" for i in range(count))
+    aliases = " ".join(f"r{i}: repository(owner: $owner{i}, name: $name{i}) {{ ...Pulse }}" for i in range(count))
+    fields = " ".join(PULSE_FIELDS[name] for name in connections)
+    fragment = f"fragment Pulse on Repository {{ databaseId nameWithOwner updatedAt {fields} }}"
+    return f"query({variables}) {{ {aliases} }} {fragment}"
+
+
+def complete(query: str, dropped: set[str]) -> str:
+    """`query` with the fragments that it uses, less the dropped optional fields."""
+    for name in reversed(_FRAGMENTS):  # A fragment uses only those defined before it.
+        if re.search(rf"\.\.\.{name}\b", query):
+            query += f"\nfragment {name} {_FRAGMENTS[name]}"
+    lines = (line.strip() for line in query.splitlines())
+    return "\n".join(line for line in lines if re.split(r"\W", line)[0] not in dropped)
+
+
+def _in_repository(selection: str, variables: str = "") -> str:
+    repository = f"repository(owner: $owner, name: $name) {{ databaseId {selection} }}"
+    return f"query($owner: String!, $name: String!{variables}) {{ {repository} }}"

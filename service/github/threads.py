@@ -1,0 +1,131 @@
+"""Pull requests with their reviews, and discussions with their comments and replies, over GraphQL.
+
+Neither can be filtered by time, so a listing runs newest first and stops at the floor.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from service.github import graphql, queries
+from service.github.client import PAGE_SIZE, Reply
+from service.github.faults import Partial, TooHeavy
+from service.github.graphql import finish_threads, is_whole, nodes
+from service.github.nodes import NodeReader
+from service.github.page import Page, Position, halved, resized
+from service.github.remote import Remote
+from service.github.shapes import Raw
+from service.mirror.kinds import DISCUSSION, DISCUSSION_COMMENT, ISSUE, PULL_REQUEST, REVIEW, Kind
+from service.mirror.records import Poison, Ref, Removal, to_time
+
+CONNECTIONS = {ISSUE: "issues", PULL_REQUEST: "pullRequests", DISCUSSION: "discussions"}
+DELTA_PAGE_SIZE = 25
+
+
+@dataclass(frozen=True)
+class Threads:
+    remote: Remote
+    label_ids: Callable[[list[Raw]], list[int] | None]
+
+    def walk(self, kind: Kind, floor: int | None, position: Position) -> Page:
+        full_size = PAGE_SIZE if floor is None else DELTA_PAGE_SIZE
+        size, after = position.get("size", full_size), position.get("after")
+        # A review's comments can surface with old times, which only a count reveals. That is dear to ask
+        # for, and a listing from the start has no need of it.
+        counted = floor is not None
+        query = queries.newest_first(CONNECTIONS[kind], "UPDATED_AT", _selection(kind, counted))
+        try:
+            reply, repository = graphql.ask_repository(self.remote, query, first=size, after=after)
+        except TooHeavy as fault:
+            if size > 1:
+                return halved(position, size)
+            if isinstance(fault, Partial):
+                return self._step_over(kind, after, fault)
+            raise
+        listed = list(nodes(repository, "page"))
+        recent = [node for node in listed if not _older(node, floor)]
+        page = self._read(kind, reply, recent, counted)
+        if len(recent) == len(listed) and not is_whole(repository, "page"):
+            page.next = {"after": repository["page"]["pageInfo"]["endCursor"], **resized(position, full_size)}
+        return page
+
+    def look_up(self, kind: Kind, numbers: list[int]) -> list[Page]:
+        """Whole threads by number. One that GitHub cannot find is on no page."""
+        if len(numbers) <= DELTA_PAGE_SIZE:
+            query = queries.by_number(
+                "discussion" if kind is DISCUSSION else "pullRequest", numbers, _selection(kind, True)
+            )
+            try:
+                reply, repository = graphql.ask_repository(self.remote, query)
+                return [self._read(kind, reply, [node for n in numbers if (node := repository[f"n{n}"])], True)]
+            except TooHeavy as fault:
+                if len(numbers) == 1 and isinstance(fault, Partial):
+                    return [Page(None, items=[self._poison(kind, numbers[0], fault)])]
+                if len(numbers) == 1:
+                    raise
+        middle = len(numbers) // 2
+        return self.look_up(kind, numbers[:middle]) + self.look_up(kind, numbers[middle:])
+
+    def _step_over(self, kind: Kind, after: str | None, fault: Partial) -> Page:
+        """One node spoils any page that it is on. Learn its number, park it and go on."""
+        query = queries.newest_first(CONNECTIONS[kind], "UPDATED_AT", "number")
+        reply, repository = graphql.ask_repository(self.remote, query, first=1, after=after)
+        position = None if is_whole(repository, "page") else {"after": repository["page"]["pageInfo"]["endCursor"]}
+        return Page(position, reply, [self._poison(kind, node["number"], fault) for node in nodes(repository, "page")])
+
+    def _poison(self, kind: Kind, number: int, fault: Partial) -> Poison:
+        return Poison(Ref(kind, self.remote.id, number), number, str(fault))
+
+    def _read(self, kind: Kind, reply: Reply, parents: list[Raw], counted: bool) -> Page:
+        reader = NodeReader(self.remote.id, self.label_ids)
+        page = Page(None, reply, reader.items)
+        if kind is PULL_REQUEST:
+            self._read_pulls(reader, page, parents, counted)
+        else:
+            self._read_discussions(reader, page, parents)
+        return page
+
+    def _read_pulls(self, reader: NodeReader, page: Page, pulls: list[Raw], counted: bool) -> None:
+        finish_threads(self.remote, pulls, "PullRequest", "reviews", "CountedReview" if counted else "Review")
+        for node in pulls:
+            if pull := reader.read_or_reject(PULL_REQUEST, node):
+                for review in nodes(node, "reviews"):
+                    if review["state"] != "PENDING":  # Still its author's private draft.
+                        reader.read_or_reject(REVIEW, review, number=pull.ref.key, version=pull.version)
+                if is_whole(node, "reviews"):
+                    page.whole_threads.append((REVIEW, pull.ref.key))
+
+    def _read_discussions(self, reader: NodeReader, page: Page, discussions: list[Raw]) -> None:
+        finish_threads(self.remote, discussions, "Discussion", "comments", "Comment")
+        comments = [comment for node in discussions for comment in nodes(node, "comments")]
+        finish_threads(self.remote, comments, "DiscussionComment", "replies", "Comment")
+        for node in discussions:
+            if not (discussion := reader.read_or_reject(DISCUSSION, node)):
+                continue
+            number = discussion.ref.key
+            for comment in nodes(node, "comments"):
+                replies = (reply | {"parent_id": comment["databaseId"]} for reply in nodes(comment, "replies"))
+                for each in (comment, *replies):
+                    if each["deletedAt"]:  # A placeholder that only holds its replies.
+                        reader.items.append(
+                            Removal(Ref(DISCUSSION_COMMENT, self.remote.id, each["databaseId"]), number)
+                        )
+                    else:
+                        reader.read_or_reject(DISCUSSION_COMMENT, each, number=number)
+            if is_whole(node, "comments"):
+                page.whole_threads.append((DISCUSSION_COMMENT, number))
+
+
+def _selection(kind: Kind, counted: bool) -> str:
+    if kind is DISCUSSION:
+        return f"...Discussion {queries.connection('comments', 50, 'Comment')}"
+    reviews = (
+        queries.connection("reviews", 15, "CountedReview") if counted else queries.connection("reviews", 50, "Review")
+    )
+    return f"...Pull {reviews}"
+
+
+def _older(node: Raw, floor: int | None) -> bool:
+    with suppress(TypeError, ValueError):
+        return floor is not None and to_time(node["updatedAt"]).timestamp() < floor
+    return False

@@ -1,0 +1,219 @@
+"""Compare one repository with GitHub in full: the rolling audit, and `gapless verify`.
+
+It lists every kind from the start and marks each row that it sees, then looks up the rows left
+unmarked. Position and marks are in SQL, so it resumes across turns and rate-limit waits.
+"""
+
+import time
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+import structlog
+from sqlalchemy import Connection, exists, func, select
+
+from service.db.engine import upsert
+from service.db.tables.mirror import pull_requests
+from service.db.tables.sync import audit_marks, audits
+from service.errors import describe
+from service.github.budget import Priority
+from service.github.faults import Forbidden
+from service.github.page import Page
+from service.mirror import kinds, repositories
+from service.mirror.kinds import Kind
+from service.mirror.records import Channel, Doubt, Hint
+from service.sync import doubts, lookups, scans
+from service.sync.compare import Difference, Problem, compare
+from service.sync.listing import next_page
+from service.sync.repository import is_countable
+from service.sync.sink import sink
+from service.sync.visit import Visit, visit_for
+from service.work.runner import Run
+
+ROWS_PER_LOOKUP = 100
+
+_LISTED_WITH = {kinds.REVIEW: kinds.PULL_REQUEST, kinds.DISCUSSION_COMMENT: kinds.DISCUSSION}
+
+log = structlog.get_logger()
+
+
+class Mode(Enum):
+    CHECK = auto()  # Writes nothing to the mirror.
+    ROLLING = auto()  # Mends under the ingester's ordinary rules.
+    REPAIR = auto()  # Mends whatever the timestamps say.
+
+
+class Finding(NamedTuple):
+    kind: str
+    key: int  # A number for issues, pull requests and discussions; otherwise an id. 0 for a whole kind.
+    problem: str
+    fields: list[str]  # Those altered, or why it is unreadable.
+    repaired: bool
+
+
+def audit_repository(run: Run) -> None:
+    def work(visit: Visit) -> None:
+        if findings := audit(visit, f"rolling {visit.repository.id}", Mode.ROLLING):
+            log.info("audit found differences", found=len(findings), mended=sum(each.repaired for each in findings))
+
+    visit_for(run, Priority.AUDIT, work)
+
+
+def audit(visit: Visit, owner: str, mode: Mode) -> list[Finding]:
+    """Run, or resume, the audit that `owner` names. Raises `Yield` or `Wait` where it must pause."""
+    return _Audit(visit, owner, mode).run()
+
+
+def abandon(connection: Connection, *conditions: Any) -> None:
+    """Forget the audits that match, and their marks."""
+    chosen = select(audits.c.id).where(*conditions)
+    connection.execute(audit_marks.delete().where(audit_marks.c.audit_id.in_(chosen)))
+    connection.execute(audits.delete().where(*conditions))
+
+
+class _Audit:
+    def __init__(self, visit: Visit, owner: str, mode: Mode) -> None:
+        self.visit = visit
+        self.mode = mode
+        with visit.write() as connection:
+            if (row := connection.execute(select(audits).where(audits.c.owner == owner)).first()) is None:
+                position = {"began_at": time.time(), "step": 0, "at": {}, "unreadable": []}
+                values = {"repository_id": visit.repository.id, "owner": owner, "position": position}
+                row = connection.execute(
+                    audits.insert().values(touched_at=time.time(), **values).returning(audits)
+                ).one()
+        self.id: int = row.id
+        self.position: dict[str, Any] = row.position
+
+    def run(self) -> list[Finding]:
+        steps = [(self._list, kind) for kind in (kinds.REPOSITORY, *scans.LISTED)]
+        steps += [(self._look_up_unmarked, kind) for kind in kinds.CONTENT]
+        while self.position["step"] < len(steps):
+            step, kind = steps[self.position["step"]]
+            try:
+                step(kind)
+            except Forbidden as refusal:
+                self.position["unreadable"].append(kind.name)
+                self._commit([], None, {(kind.name, 0): Difference(Problem.UNREADABLE, (describe(refusal),))})
+            self.visit.checkpoint()
+        return self._finish()
+
+    def _list(self, kind: Kind) -> None:
+        if kind is kinds.REPOSITORY:
+            page = lookups.describe_repository(self.visit)
+        else:
+            page = next_page(self.visit, kind, None, self.position["at"])
+        self._commit([page], page.next)
+
+    def _look_up_unmarked(self, kind: Kind) -> None:
+        suspects = self._unmarked(kind)
+        if not suspects:
+            self.position |= {"step": self.position["step"] + 1, "at": {}}
+            return
+        findings = lookups.look_up(self.visit, suspects, trust_lists=self.mode is not Mode.ROLLING)
+        self._commit(findings.pages, {"after": suspects[-1].ref.key}, direct=True, again=findings.again)
+
+    def _unmarked(self, kind: Kind) -> list[Doubt]:
+        repository, columns = self.visit.repository, kind.table.c
+        if _LISTED_WITH.get(kind, kind).name in self.position["unreadable"]:
+            return []
+        if not is_countable(repository, _LISTED_WITH.get(kind, kind)):
+            return []
+        key, began_at = columns[kind.key], self.position["began_at"]
+        marked = exists().where(
+            audit_marks.c.audit_id == self.id, audit_marks.c.kind == kind.name, audit_marks.c.key == key
+        )
+        query = select(key, columns[kind.number or kind.key]).where(kind.scope == repository.id, ~marked)
+        # A row written since the audit began was alive then, whatever the earlier listing showed.
+        query = query.where(func.coalesce(columns.mirror_heard_at, 0) <= began_at)
+        query = query.where(func.coalesce(columns.mirror_fetched_at, 0) <= began_at)
+        if kind is kinds.ISSUE_COMMENT and not is_countable(repository, kinds.ISSUE):
+            pulls = select(pull_requests.c.number).where(pull_requests.c.repository_id == repository.id)
+            query = query.where(columns.issue_number.in_(pulls))
+        if "after" in self.position["at"]:
+            query = query.where(key > self.position["at"]["after"])
+        with self.visit.context.db.read() as connection:
+            found = connection.execute(query.order_by(key).limit(ROWS_PER_LOOKUP)).all()
+        return [
+            Doubt(self.visit.ref(kind, k), number if kind.number else None, hint=Hint.UNLISTED) for k, number in found
+        ]
+
+    def _commit(
+        self,
+        pages: list[Page],
+        at: dict[str, Any] | None,
+        notes: dict[tuple[str, int], Difference] | None = None,
+        *,
+        direct: bool = False,
+        again: list[Doubt] | None = None,
+    ) -> None:
+        position = self.position | ({"step": self.position["step"] + 1, "at": {}} if at is None else {"at": at})
+        with self.visit.write() as connection:
+            self._mark(connection, notes or {}, notes or {})
+            for page in pages:
+                before = compare(connection, page, self.visit.overlap)
+                remaining = before if self.mode is Mode.CHECK else self._mend(connection, page, before, direct)
+                self._mark(connection, before, remaining)
+            if self.mode is Mode.ROLLING:
+                doubts.add(connection, again or [])
+            connection.execute(
+                audits.update().where(audits.c.id == self.id).values(position=position, touched_at=time.time())
+            )
+        self.position = position
+
+    def _mend(
+        self, connection: Connection, page: Page, before: dict[tuple[str, int], Difference], direct: bool
+    ) -> dict[tuple[str, int], Difference]:
+        """Returns what still differs. Children that go with a parent are added to `before`."""
+        ordinary = Channel.LOOKUP if direct else Channel.LISTING
+        result = sink(
+            self.visit.context,
+            connection,
+            [page.batch(Channel.REPAIR if self.mode is Mode.REPAIR else ordinary)],
+        )
+        before |= {
+            (ref.kind.name, ref.key): Difference(Problem.EXTRA)
+            for ref in result.removed
+            if (ref.kind.name, ref.key) not in before
+        }
+        if any(difference.problem for difference in before.values()):
+            return compare(connection, page, self.visit.overlap)
+        return before
+
+    def _mark(
+        self,
+        connection: Connection,
+        found: dict[tuple[str, int], Difference],
+        remaining: dict[tuple[str, int], Difference],
+    ) -> None:
+        """A pull request is seen twice, in two shapes, so a mark adds to the one before it."""
+        if not found:
+            return
+        near = audit_marks.c.kind.in_({kind for kind, _ in found}) & audit_marks.c.key.in_({key for _, key in found})
+        query = select(audit_marks).where(audit_marks.c.audit_id == self.id, near, audit_marks.c.problem.is_not(None))
+        earlier = {(row.kind, row.key): row for row in connection.execute(query)}
+        marks = []
+        for (kind, key), (problem, fields) in found.items():
+            repaired = not remaining.get((kind, key), Difference(None)).problem
+            if old := earlier.get((kind, key)):
+                fields = tuple({*old.fields, *fields}) if problem in (None, old.problem) else tuple(old.fields)
+                problem, repaired = old.problem, repaired and old.repaired
+            identity = {
+                "audit_id": self.id,
+                "kind": kind,
+                "key": key,
+                "repository_id": self.visit.repository.id,
+            }
+            marks.append(identity | {"problem": problem, "fields": sorted(fields), "repaired": repaired})
+        upsert(connection, audit_marks, marks)
+
+    def _finish(self) -> list[Finding]:
+        marks = audit_marks.c
+        query = select(*(marks[name] for name in Finding._fields)).where(
+            marks.audit_id == self.id, marks.problem.is_not(None)
+        )
+        with self.visit.write() as connection:
+            findings = [Finding(*row) for row in connection.execute(query.order_by(marks.kind, marks.key))]
+            abandon(connection, audits.c.id == self.id)
+            if self.mode is not Mode.CHECK or not findings:
+                repositories.mark_verified(connection, self.visit.repository.id)
+        return findings

@@ -1,0 +1,185 @@
+"""Ask GitHub about particular objects, and decide whether one that it does not show is really gone.
+
+A 410 or a transfer is GitHub's own word. Short of that it takes two witnesses out of three (absent
+from a complete list, 404 from REST, NOT_FOUND by node id) while the repository is readable. Even
+then the ingester spares a fresh row, which a lagging replica may simply not have yet.
+"""
+
+import time
+from dataclasses import dataclass, field
+
+from service.github import graphql, rest
+from service.github.client import Reply
+from service.github.faults import Forbidden, Refused
+from service.github.page import Page
+from service.github.remote import switched_off
+from service.github.shapes import Reader
+from service.mirror import rows
+from service.mirror.kinds import (
+    DISCUSSION,
+    DISCUSSION_COMMENT,
+    ISSUE,
+    ISSUE_COMMENT,
+    LABEL,
+    MILESTONE,
+    PULL_REQUEST,
+    RELEASE,
+    REPOSITORY,
+    REVIEW,
+    THREADS,
+    Kind,
+)
+from service.mirror.merge import Row
+from service.mirror.records import Doubt, Hint, Ref, Removal
+from service.sync.visit import Visit
+
+_FEW = 5  # Up to this many, a call each is as cheap as a batch.
+_NESTED = {REVIEW: PULL_REQUEST, DISCUSSION_COMMENT: DISCUSSION}  # Only readable through their parent.
+
+
+@dataclass
+class Findings:
+    pages: list[Page] = field(default_factory=list)  # What is alive, and removals.
+    again: list[Doubt] = field(default_factory=list)  # Still undecided.
+
+
+def look_up(visit: Visit, doubts: list[Doubt], *, trust_lists: bool = False) -> Findings:
+    """Reads only. All doubts are of one kind."""
+    inquiry = _Inquiry(visit, doubts)
+    inquiry.fetch()
+    return inquiry.conclude(trust_lists)
+
+
+def describe_repository(visit: Visit) -> Page:
+    reply, reader = visit.remote.describe(), Reader(visit.repository.id)
+    reader.read(REPOSITORY, reply.body)
+    return Page(None, reply, reader.items)
+
+
+def is_hidden_draft(kind: Kind, row: Row) -> bool:
+    """Only push access shows draft releases, so one that a webhook told us of proves nothing by its absence."""
+    return bool(kind is RELEASE and row["draft"] and row["mirror_heard_at"])
+
+
+class _Inquiry:
+    def __init__(self, visit: Visit, doubts: list[Doubt]) -> None:
+        self.visit = visit
+        self.kind = doubts[0].ref.kind
+        self.open = {doubt.ref: doubt for doubt in doubts}
+        self.findings = Findings()
+        self.gone: list[Removal] = []
+        pulls = [visit.ref(PULL_REQUEST, doubt.number) for doubt in doubts if doubt.number]
+        with visit.context.db.read() as connection:
+            self.stored = rows.load(connection, [*self.open, *pulls])
+            self.buried = rows.load_tombstones(connection, self.open)
+
+    def fetch(self) -> None:
+        kind = self.kind
+        if kind is REPOSITORY:
+            self._keep(describe_repository(self.visit))
+        elif kind in (PULL_REQUEST, DISCUSSION, *_NESTED):
+            numbers = sorted({doubt.number for doubt in self.open.values() if doubt.number})
+            for page in self.visit.threads.look_up(_NESTED.get(kind, kind), numbers):
+                self._keep(page)
+        elif kind in (LABEL, MILESTONE):
+            self._read_whole_list()
+        else:
+            self._in_bulk()
+            for doubt in list(self.open.values()):
+                self._one(doubt)
+
+    def conclude(self, trust_lists: bool) -> Findings:
+        absent = {ref: self.stored[ref] for ref in self.open if ref in self.stored}
+        absent = {ref: row for ref, row in absent.items() if not is_hidden_draft(self.kind, row)}
+        # A nested list can be cut short with no error, so it needs the node's word as well.
+        by_list = trust_lists or self.kind not in _NESTED
+        proven = {ref for ref in absent if self.open[ref].hint == Hint.UNLISTED and by_list}
+        proven |= self._vanished([ref for ref in absent if ref not in proven])
+        for ref, doubt in self.open.items():
+            if ref in proven:
+                self.gone.append(Removal(ref, doubt.number, certain=False))
+            elif ref in absent:
+                self._again(doubt)
+            elif ref not in self.stored:
+                self._conclude_unheld(doubt)
+        if self.gone:
+            reply = self.visit.remote.describe()
+            self.findings.pages.append(Page(None, reply, [r for r in self.gone if not self._hidden(r, reply)]))
+        return self.findings
+
+    def _conclude_unheld(self, doubt: Doubt) -> None:
+        """Not ours and not on GitHub. That may be lag, so look once more before taking its orphans."""
+        if self._is_pull_request(doubt.number) and self.kind is ISSUE:
+            pull = self.visit.ref(PULL_REQUEST, doubt.ref.key)
+            self._again(Doubt(pull, doubt.number))
+        elif doubt.ref in self.buried:
+            return
+        elif doubt.hint != Hint.UNLISTED:
+            self._again(doubt._replace(hint=Hint.UNLISTED))
+        elif self.kind in THREADS:
+            self.gone.append(Removal(doubt.ref, doubt.number, certain=False))
+
+    def _again(self, doubt: Doubt) -> None:
+        self.findings.again.append(doubt._replace(due_at=time.time() + max(self.visit.overlap, 1)))
+
+    def _keep(self, page: Page) -> None:
+        self.findings.pages.append(page)
+        told = {*page.listed(), *(item.ref for item in page.items if isinstance(item, Removal))}
+        for ref in told:
+            self.open.pop(ref, None)
+            if self.kind is ISSUE and ref.kind is PULL_REQUEST:
+                self.open.pop(ref._replace(kind=ISSUE), None)
+
+    def _read_whole_list(self) -> None:
+        """A label has no address but its name, which may be what changed. The list is as cheap."""
+        page = Page({})
+        while page.next is not None:
+            page = rest.read_whole(self.visit.remote, self.kind, page.next)
+            self._keep(page)
+
+    def _in_bulk(self) -> None:
+        unlisted = [ref for ref, doubt in self.open.items() if doubt.hint == Hint.UNLISTED and ref in self.stored]
+        if len(unlisted) > _FEW:
+            for ref in self._vanished([ref for ref in unlisted if not is_hidden_draft(self.kind, self.stored[ref])]):
+                self.gone.append(Removal(ref, self.open.pop(ref).number, certain=False))
+        # Disputes cluster in time, so one page of the list from the oldest often answers many.
+        while self.kind in rest.WALKED and len(times := self._times_of_disputed()) > 2:
+            self._keep(rest.walk(self.visit.remote, self.kind, min(times) - 1, {}))
+            if len(self._times_of_disputed()) > len(times) - 2:
+                break
+
+    def _times_of_disputed(self) -> list[int]:
+        disputed = (ref for ref, doubt in self.open.items() if doubt.hint is None)
+        held = (self.stored.get(ref) or self.stored.get(ref._replace(kind=PULL_REQUEST)) for ref in disputed)
+        return [row["mirror_version"] for row in held if row]
+
+    def _one(self, doubt: Doubt) -> None:
+        row = self.stored.get(doubt.ref)
+        if row and doubt.hint == Hint.UNLISTED and is_hidden_draft(self.kind, row):
+            return
+        try:
+            reply, items = rest.look_up(self.visit.remote, self.kind, doubt.ref.key)
+            self._keep(Page(None, reply, items))
+        except Forbidden:
+            if self.kind is not RELEASE:  # That is how GitHub may answer for a draft.
+                raise
+        except Refused as refusal:
+            moved = refusal.status == 301 or (refusal.status == 410 and "disabled" not in refusal.message.lower())
+            if moved and self.kind is ISSUE and "version" not in refusal.message.lower():
+                ref = doubt.ref._replace(kind=PULL_REQUEST) if self._is_pull_request(doubt.number) else doubt.ref
+                self.gone.append(Removal(ref, self.open.pop(doubt.ref).number))
+            elif refusal.status not in (301, 404, 410) and not (refusal.status == 403 and self.kind is RELEASE):
+                raise
+
+    def _vanished(self, refs: list[Ref]) -> set[Ref]:
+        node_ids = {ref.key: node_id for ref in refs if (node_id := self.stored[ref]["node_id"])}
+        return {self.visit.ref(self.kind, key) for key in graphql.vanished(self.visit.remote, node_ids)}
+
+    def _is_pull_request(self, number: int | None) -> bool:
+        return number is not None and self.visit.ref(PULL_REQUEST, number) in self.stored
+
+    def _hidden(self, removal: Removal, repository: Reply) -> bool:
+        kind = removal.ref.kind
+        if kind is ISSUE_COMMENT:
+            kind = PULL_REQUEST if self._is_pull_request(removal.number) else ISSUE
+        return (kind.parents[0] if kind.parents else kind) in switched_off(repository.body)

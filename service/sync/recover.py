@@ -1,0 +1,132 @@
+"""Pull the deliveries that we never stored from the App's delivery log into the inbox.
+
+Each pull costs a call. After a long outage the sweep carries most changes far more cheaply, so
+beyond a first few we pull only those that move no timestamp that it watches.
+"""
+
+from typing import Any
+
+import msgspec
+import structlog
+
+from service.db import facts
+from service.db.tables.mirror import repositories as table
+from service.github import events, installations
+from service.github.budget import APP
+from service.github.client import PAGE_SIZE, Api, Reply
+from service.github.installations import Standing
+from service.github.shapes import Raw
+from service.mirror import repositories
+from service.mirror.records import to_time
+from service.mirror.repositories import State
+from service.work import inbox
+from service.work.runner import Run
+
+BOOKMARK = "delivery_log"
+LOG_SECONDS = 3 * 86400  # How far back GitHub's log reaches.
+RECENT_SECONDS = 3600
+RECENT_PULLS = 100
+
+_SWEEP_MAY_MISS = {
+    "issue_comment": ("edited", "deleted"),
+    "pull_request_review": ("edited", "dismissed"),
+    "pull_request_review_comment": ("created", "edited", "deleted"),
+    "discussion_comment": ("created", "edited", "deleted"),
+    "release": ("created", "edited", "deleted", "unpublished"),
+}
+
+log = structlog.get_logger()
+
+
+def recover_deliveries(run: Run) -> None:
+    context, overlap = run.context, run.context.settings.gapless_overlap_seconds
+    with context.db.read() as connection:
+        mark = facts.get(connection, BOOKMARK)
+    with Api(context, APP) as app:
+        if not app.credentials.is_app:
+            return
+        while True:
+            link = (mark or {}).get("link")
+            reply = app.find(link or first_page())
+            if reply is None:  # An App with no webhook has no log.
+                return
+            mark = _read_page(run, app, reply, mark if link else _begin(run, mark, reply, overlap))
+            with run.write() as connection:
+                facts.put(connection, BOOKMARK, mark)
+            if not mark["link"]:
+                return
+            run.checkpoint()
+
+
+def first_page() -> str:
+    # Unfiltered: a delivery that timed out may have a status code that neither filter matches.
+    return f"app/hook/deliveries?per_page={PAGE_SIZE}"
+
+
+def sent_at(row: Raw) -> float:
+    return to_time(row["delivered_at"]).timestamp()
+
+
+def pull(app: Api, row: Raw) -> bool:
+    """Store one logged delivery in the inbox. False if GitHub no longer has its payload."""
+    reply = app.find(f"app/hook/deliveries/{row['id']}")
+    payload = reply and (reply.body.get("request") or {}).get("payload")
+    if not reply or not payload:
+        return False
+    body = msgspec.json.encode(payload)
+    entry = inbox.entry(row["guid"], row["event"], body, via=inbox.Via.PULLED, sent_at=sent_at(row) - reply.skew + 1)
+    with app.context.db.write() as connection:
+        inbox.add(connection, [entry])
+    return True
+
+
+def _begin(run: Run, last: dict[str, Any] | None, reply: Reply, overlap: float) -> dict[str, Any]:
+    """Start a pass. It reads back to where the last one started, and further if rows could still show up late."""
+    newest = max(((sent_at(row), row["id"]) for row in reply.body), default=(0, 0))
+    if last is None:  # The backfill covers all that came before.
+        return {
+            "floor": newest[0] + 1,
+            "start": newest,
+            "newest": newest[0],
+            "read_at": reply.github_time,
+            "pulled": 0,
+        }
+    if reply.github_time - last["read_at"] > LOG_SECONDS:
+        log.warning("the delivery log does not reach back to our last read, so audits are brought forward")
+        with run.write() as connection:
+            repositories.bring_audits_forward(connection)
+    floor = min(last["newest"], last["read_at"] - overlap) if last["newest"] else 0
+    return last | {
+        "floor": floor,
+        "newest": max(newest[0], last["newest"]),
+        "read_at": reply.github_time,
+        "pulled": 0,
+    }
+
+
+def _read_page(run: Run, app: Api, reply: Reply, mark: dict[str, Any]) -> dict[str, Any]:
+    recent = [row for row in reply.body if sent_at(row) >= mark["floor"]]
+    used = {
+        row["guid"]: row
+        for row in recent
+        if row["event"] in events.USED_EVENTS and [sent_at(row), row["id"]] > list(mark["start"])
+    }
+    with run.context.db.read() as connection:
+        stored = inbox.known(connection, used)
+        refused = {
+            each for each, standing in installations.standings(connection).items() if standing == Standing.NOT_ALLOWED
+        }
+        disabled = {r.id for r in repositories.where(connection, table.c.mirror_state == State.DISABLED)}
+    pulled, skipped = mark["pulled"], 0
+    for guid, row in used.items():
+        if guid in stored or row.get("installation_id") in refused or row.get("repository_id") in disabled:
+            continue
+        cheap = pulled < RECENT_PULLS and sent_at(row) > reply.github_time - RECENT_SECONDS
+        if not cheap and row.get("action") not in _SWEEP_MAY_MISS.get(row["event"], ()):
+            skipped += 1
+        elif pull(app, row):
+            pulled += 1
+            run.checkpoint()
+    if skipped or pulled > mark["pulled"]:
+        log.info("missed deliveries", pulled=pulled - mark["pulled"], left_to_the_sweep=skipped)
+    return mark | {"pulled": pulled, "link": reply.next_url if len(recent) == len(reply.body) else None}

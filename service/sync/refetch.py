@@ -1,0 +1,131 @@
+"""Settle a repository's doubts as they fall due, and fetch the threads whose comment counts are off."""
+
+import time
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select, true
+
+from service.github import rest
+from service.github.budget import Priority
+from service.github.faults import Forbidden, Refused
+from service.mirror.kinds import ISSUE, ISSUE_COMMENT, PULL_REQUEST, REVIEW, REVIEW_COMMENT, Kind
+from service.mirror.merge import fresh_until
+from service.mirror.records import Channel, Doubt
+from service.mirror.repositories import State
+from service.sync import REFETCH, doubts, lookups
+from service.sync.lookups import Findings
+from service.sync.sink import sink
+from service.sync.visit import Visit, visit_for
+from service.work import tasks
+from service.work.runner import Run
+
+DOUBTS_PER_STEP = 100
+PARENTS_PER_STEP = 1000
+_STEPS_PER_TURN = 200
+
+
+def refetch_repository(run: Run) -> None:
+    def work(visit: Visit) -> None:
+        settle_due(visit)
+        if visit.repository.mirror_state == State.LIVE and recount(visit):
+            settle_due(visit)
+        with visit.write() as connection:
+            if (due_at := doubts.next_due(connection, visit.repository.id)) is not None:
+                tasks.ask(connection, REFETCH, visit.repository.id, repository_id=visit.repository.id, due_at=due_at)
+
+    visit_for(run, Priority.URGENT, work)
+
+
+def settle_due(visit: Visit) -> None:
+    for _ in range(_STEPS_PER_TURN):
+        with visit.context.db.read() as connection:
+            due = doubts.due(connection, visit.repository.id, time.time(), DOUBTS_PER_STEP)
+        if not due:
+            return
+        settle(visit, due)
+        visit.checkpoint()
+
+
+def settle(visit: Visit, asked: list[Doubt]) -> None:
+    try:
+        findings = lookups.look_up(visit, asked)
+    except Forbidden:  # The listing of this kind reports that. The other kinds' doubts must not wait behind it.
+        findings = Findings(again=[doubt._replace(due_at=time.time() + 3600) for doubt in asked])
+    undecided = {doubt.ref for doubt in findings.again}
+    with visit.write() as connection:
+        sink(
+            visit.context,
+            connection,
+            [page.batch(Channel.LOOKUP) for page in findings.pages],
+            answered=[doubt.ref for doubt in asked if doubt.ref not in undecided],
+        )
+        for page in findings.pages:
+            visit.doubt_unlisted_children(connection, page)
+        doubts.save(connection, findings.again)
+
+
+def recount(visit: Visit) -> bool:
+    """Check each parent that has changed against the comments that we hold. True if any thread was fetched.
+
+    This finds comments that no listing by time can: deleted ones, and those that arrive with old times.
+    A count that stays off is chased only until its parent is no longer fresh.
+    """
+    fetched = False
+    for parent, child in ((ISSUE, ISSUE_COMMENT), (PULL_REQUEST, ISSUE_COMMENT), (REVIEW, REVIEW_COMMENT)):
+        after = -1
+        while flagged := _flagged(visit, parent, child, after):
+            after, now = flagged[-1].key, time.time()
+            _clear(visit, parent, [row for row in flagged if row.theirs in (None, row.ours)])
+            for row in (row for row in flagged if row.theirs not in (None, row.ours)):
+                fresh = fresh_until(row._mapping, visit.overlap) > now
+                # A webhook's count often trails the comment that it announces.
+                if row.ours < row.theirs or (row.mirror_heard_at or 0) + visit.overlap <= now:
+                    _fetch_thread(visit, child, row.number)
+                    fetched = True
+                if not fresh:
+                    _clear(visit, parent, [row])
+                    visit.checkpoint()
+    return fetched
+
+
+def _flagged(visit: Visit, parent: Kind, child: Kind, after: int) -> list[Any]:
+    table, children = parent.table.c, child.table.c
+    belongs: ColumnElement[bool] = children[child.number or ""] == table[parent.number or ""]
+    if parent is REVIEW:
+        belongs &= children.pull_request_review_id == table.id
+    ours = select(func.count()).where(children.repository_id == table.repository_id, belongs).scalar_subquery()
+    key, theirs = table[parent.key], table.mirror_comments if parent is REVIEW else table.comments
+    query = (
+        select(
+            key.label("key"),
+            table[parent.number or ""].label("number"),
+            theirs.label("theirs"),
+            ours.label("ours"),
+        )
+        .add_columns(table.mirror_version, table.mirror_heard_at)
+        .where(table.repository_id == visit.repository.id, table.mirror_recount == true(), key > after)
+    )
+    with visit.context.db.read() as connection:
+        return list(connection.execute(query.order_by(key).limit(PARENTS_PER_STEP)))
+
+
+def _clear(visit: Visit, parent: Kind, checked: list[Any]) -> None:
+    if checked:
+        table = parent.table
+        within = (parent.scope == visit.repository.id) & table.c[parent.key].in_([row.key for row in checked])
+        unchanged = table.c.mirror_version <= max(row.mirror_version for row in checked)
+        with visit.write() as connection:
+            connection.execute(table.update().where(within, unchanged).values(mirror_recount=None))
+
+
+def _fetch_thread(visit: Visit, kind: Kind, number: int) -> None:
+    try:
+        page = rest.read_thread(visit.remote, kind, number)
+    except Forbidden:
+        return
+    except Refused as refusal:
+        if refusal.status not in (301, 404, 410):
+            raise
+        return  # Its parent is gone, which the census will see.
+    with visit.write() as connection:
+        visit.store(connection, page, Channel.LISTING)

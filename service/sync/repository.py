@@ -1,0 +1,99 @@
+"""The sync task: bring one repository up to the pulse that the sweep saw."""
+
+from service.errors import GaplessError, describe
+from service.github import rest
+from service.github.budget import Priority
+from service.github.faults import AccessLost, Forbidden
+from service.github.pulse import FORBIDDEN
+from service.mirror import repositories
+from service.mirror.kinds import DISCUSSION, ISSUE, Kind
+from service.mirror.repositories import Repository
+from service.sync import doubts, scans
+from service.sync.census import take_census
+from service.sync.listing import list_kind
+from service.sync.refetch import recount, settle_due
+from service.sync.scans import Scan
+from service.sync.visit import Visit, visit_for
+from service.work.outcomes import Wait
+from service.work.runner import Run
+
+
+def sync_repository(run: Run) -> None:
+    visit_for(run, Priority.BACKGROUND, bring_up_to_date)
+
+
+def bring_up_to_date(visit: Visit) -> None:
+    """Raises unless the repository is complete, apart from parked rows and kinds that we may not read."""
+    with visit.context.db.read() as connection:
+        standing = scans.load(connection, [visit.repository.id])[visit.repository.id]
+    try:
+        _list_owed(visit, standing)
+    finally:
+        _check_name_held(visit)
+    settle_due(visit)
+    for kind, scan in standing.items():
+        _check_count(visit, kind, scan)
+    if recount(visit):
+        settle_due(visit)
+    with visit.write() as connection:
+        repositories.mark_swept(connection, [visit.repository.id])
+
+
+def is_countable(repository: Repository, kind: Kind) -> bool:
+    """A repository that switches a feature off hides its rows without deleting them."""
+    return {ISSUE: repository.has_issues, DISCUSSION: repository.has_discussions}.get(kind) is not False
+
+
+def _list_owed(visit: Visit, standing: dict[Kind, Scan]) -> None:
+    """One kind's failure costs only that kind."""
+    failures: list[GaplessError] = []
+    for kind, scan in standing.items():
+        try:
+            while scan.owed:  # Twice, if it resumes a listing that began before the latest pulse.
+                list_kind(visit, kind, scan)
+        except AccessLost:
+            raise
+        except Wait as wait:
+            failures.append(wait)  # REST and GraphQL have separate budgets.
+        except Forbidden as refusal:
+            with visit.write() as connection:
+                # It is tried again when the pulse changes, or on every sweep if the pulse cannot show that.
+                pulse = dict(scan.wanted or scans.NO_PULSE)
+                pulse["settled"] = pulse["settled"] and FORBIDDEN in pulse["mark"]
+                scans.update(connection, scan, problem=describe(refusal), position=None, pulse=pulse, wanted=pulse)
+        except GaplessError as error:
+            failures.insert(0, error)
+            with visit.write() as connection:
+                # Start the listing afresh next time, in case it is the stored link or cursor that is bad.
+                position = None if kind in rest.READ_WHOLE else scan.position
+                scans.update(connection, scan, problem=describe(error), position=position)
+    if failures:
+        raise failures[0]
+
+
+def _check_name_held(visit: Visit) -> None:
+    """Read by name, rows may have come from another repository if the name changed hands meanwhile."""
+    if not visit.remote.by_name:
+        return
+    try:
+        visit.remote.describe()
+    except AccessLost:
+        with visit.write() as connection:
+            repositories.forget_scans(connection, [visit.repository.id])
+            repositories.bring_audits_forward(connection, [visit.repository.id])
+        raise
+
+
+def _check_count(visit: Visit, kind: Kind, scan: Scan) -> None:
+    count = (scan.pulse or {}).get("count")
+    if count is None or scan.problem or not is_countable(visit.repository, kind):
+        return
+    with visit.context.db.read() as connection:
+        gap = count - doubts.expected_counts(connection, kind, [visit.repository.id])[visit.repository.id]
+    if gap == scan.count_gap and scan.census is None:
+        return
+    if kind not in rest.READ_WHOLE:
+        take_census(visit, kind, scan)
+    elif (scan.pulse or {}).get("recount"):  # It was listed whole for this very reason, and is still off.
+        with visit.write() as connection:
+            scans.update(connection, scan, count_gap=gap)

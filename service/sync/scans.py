@@ -1,0 +1,73 @@
+"""Where the backstop stands for each repository and kind: its watermark, and whether a listing is owed."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from service.db.engine import upsert
+from service.db.tables.sync import scans
+from service.github.page import Position
+from service.mirror import kinds
+from service.mirror.kinds import Kind
+
+#: In the order that they are listed: each after those that it refers to.
+LISTED = (
+    *(kinds.LABEL, kinds.MILESTONE, kinds.RELEASE, kinds.ISSUE, kinds.PULL_REQUEST),
+    *(kinds.ISSUE_COMMENT, kinds.REVIEW_COMMENT, kinds.DISCUSSION),
+)
+NO_PULSE: dict[str, Any] = {"mark": "", "count": None, "settled": False}
+
+
+@dataclass
+class Scan:
+    """A row of `scans`. A pulse is stored as {"mark", "count", "settled", "at"}."""
+
+    repository_id: int
+    kind: str
+    watermark: int | None = None
+    position: Position | None = None
+    wanted: dict[str, Any] | None = None
+    pulse: dict[str, Any] | None = None
+    listed_at: float | None = None
+    etag: list[str] | None = None
+    census: Position | None = None
+    count_gap: int = 0
+    problem: str | None = None
+
+    @property
+    def owed(self) -> bool:
+        return self.position is not None or not self.satisfies(self.wanted or self.pulse)
+
+    def satisfies(self, wanted: dict[str, Any] | None) -> bool:
+        """Whether the last completed listing was for this pulse, or for an equal one that had settled."""
+        if self.pulse is None or wanted is None:
+            return False
+        equal = self.pulse["mark"] == wanted["mark"] and self.pulse["settled"] and wanted["settled"]
+        return wanted == self.pulse or bool(equal and not wanted.get("recount"))
+
+    def floor(self, overlap: float) -> int | None:
+        """Where the next listing starts. A long listing may have passed rows that were still lagging."""
+        if self.watermark is None:
+            return None
+        return int(min(self.watermark, self.listed_at or self.watermark) - overlap) - 1
+
+
+def load(connection: Connection, repository_ids: Collection[int]) -> dict[int, dict[Kind, Scan]]:
+    found = {each: {kind: Scan(each, kind.name) for kind in LISTED} for each in repository_ids}
+    for row in connection.execute(select(scans).where(scans.c.repository_id.in_(repository_ids))):
+        found[row.repository_id][kinds.BY_NAME[row.kind]] = Scan(**row._asdict())
+    return found
+
+
+def update(connection: Connection, scan: Scan, **values: Any) -> None:
+    """Write only these columns: the sweep and the sync each own some."""
+    upsert(connection, scans, [{"repository_id": scan.repository_id, "kind": scan.kind, **values}])
+    for name, value in values.items():
+        setattr(scan, name, value)
+
+
+def problems(connection: Connection) -> list[Scan]:
+    """Kinds that cannot be read in full, each with its reason."""
+    return [Scan(**row._asdict()) for row in connection.execute(select(scans).where(scans.c.problem.is_not(None)))]

@@ -1,0 +1,59 @@
+"""The ingester's one caller. Rows, doubts, parked rows and erased payloads all commit together."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import structlog
+from sqlalchemy import Connection
+
+from service.context import Context
+from service.mirror.ingester import Ingested, ingest
+from service.mirror.records import Batch, Doubt, Hint, Ref
+from service.sync import doubts
+from service.work import dead_letters, inbox
+
+log = structlog.get_logger()
+
+
+def sink(
+    context: Context, connection: Connection, batches: Sequence[Batch], *, answered: Collection[Ref] = ()
+) -> Ingested:
+    """`answered` names doubts that the batches were fetched for and that are closed unless raised anew."""
+    result = ingest(connection, batches, overlap=context.settings.gapless_overlap_seconds)
+    rejected = {poison.ref for poison in result.rejected}
+    held = doubts.load(connection, {*result.landed, *result.removed, *answered, *rejected})
+    closed = [doubt for ref, doubt in held.items() if ref not in rejected]
+    doubts.drop(connection, [doubt.ref for doubt in closed])
+    dead_letters.resolve(connection, dead_letters.ROW, [doubts.letter_subject(d.ref) for d in closed if d.parked])
+
+    # A fresh row may have come from a lagging replica, so a doubt about it stands until it settles.
+    asked_at = min((batch.source.at for batch in batches), default=0)
+    unsettled = [Doubt(d.ref, d.number, at) for d in closed if (at := result.landed.get(d.ref, 0)) > asked_at]
+    doubts.add(connection, [*unsettled, *result.doubts])
+    _park(connection, result, held)
+    _erase_payloads(connection, result)
+    return result
+
+
+def _park(connection: Connection, result: Ingested, held: dict[Ref, Doubt]) -> None:
+    parked = {}
+    for poison in result.rejected:
+        ref, subject = poison.ref, doubts.letter_subject(poison.ref)
+        hint = Hint.MISSING if poison.counted else None
+        parked[ref] = Doubt(ref, poison.number, doubts.NEXT_SWEEP, hint, parked=True)
+        log.warning("row is parked", row=subject, error=poison.error)
+        if ref in held and held[ref].parked:  # If its letter was dismissed, it stays dismissed.
+            dead_letters.note_failure(connection, dead_letters.ROW, subject, poison.error)
+        else:
+            dead_letters.bury(connection, dead_letters.ROW, subject, poison.error, repository_id=ref.repository_id)
+    doubts.save(connection, parked.values())
+
+
+def _erase_payloads(connection: Connection, result: Ingested) -> None:
+    threads: dict[tuple[int, int | None], list[Ref]] = defaultdict(list)
+    for ref, number in result.removed.items():
+        threads[ref.repository_id, number].append(ref)
+    for (repository_id, number), refs in threads.items():
+        # Every payload about a child also holds its parent, so a parent's removal covers the thread.
+        parents = [ref for ref in refs if not ref.kind.parents]
+        inbox.erase_mentions(connection, repository_id, number, [str(ref) for ref in parents or refs])

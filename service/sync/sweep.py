@@ -1,0 +1,139 @@
+"""The sweep task: pulse one installation's repositories, and ask for a sync of each that has moved.
+
+A repository is quiet only if its pulse matches the one that its last completed listing satisfied,
+that pulse was already settled, and our counts agree with GitHub's.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from service.db import facts
+from service.db.engine import lock
+from service.db.tables.mirror import repositories as table
+from service.db.tables.work import tasks as tasks_table
+from service.github import installations, pulse
+from service.github.budget import TOKEN
+from service.github.client import Api
+from service.github.installations import Standing
+from service.github.pulse import Beat, Pulse
+from service.mirror import kinds, repositories
+from service.mirror.kinds import Kind
+from service.mirror.records import to_time
+from service.mirror.repositories import Repository, State
+from service.sync import AUDIT, SYNC, discovery, doubts, scans
+from service.sync.repository import is_countable
+from service.sync.scans import Scan
+from service.work import tasks
+from service.work.runner import Run
+
+AUDITS_AT_ONCE = 10
+
+#: The beats that bear on each listing. The issue list carries pull requests, as does its comment list.
+_FOLLOWS = {
+    kinds.ISSUE: (kinds.ISSUE, kinds.PULL_REQUEST),
+    kinds.ISSUE_COMMENT: (kinds.ISSUE, kinds.PULL_REQUEST),
+    kinds.REVIEW_COMMENT: (kinds.PULL_REQUEST,),
+}
+
+
+def sweep_installation(run: Run) -> None:
+    context, patterns = run.context, run.task.payload
+    caller, bookmark = int(run.task.subject.split()[0]), f"sweep:{run.task.subject}"
+    with context.db.read() as connection:
+        if caller != TOKEN and installations.standings(connection).get(caller) != Standing.ACTIVE:
+            return
+        after = facts.get(connection, bookmark)
+    with Api(context, caller) as api:
+        if (caller == TOKEN) == api.credentials.is_app or not api.credentials.usable:
+            return  # The credentials have changed since this was asked for.
+        if after is None:
+            discovery.relist_repositories(api)
+        with context.db.read() as connection:
+            covered = table.c.id > (after or 0), repositories.ACTIVE, *_covered_by(caller)
+            todo = sorted(repositories.where(connection, *covered))
+        todo = [
+            repository for repository in todo if not patterns or repositories.matches(repository.full_name, patterns)
+        ]
+        for start in range(0, len(todo), pulse.REPOSITORIES_PER_PULSE):
+            if start:
+                run.checkpoint()
+            batch = todo[start : start + pulse.REPOSITORIES_PER_PULSE]
+            pulses = take_pulses(api, batch)
+            with run.write() as connection:
+                ask_for_syncs(connection, plan(connection, pulses))
+                facts.put(connection, bookmark, batch[-1].id)  # A sweep cut short resumes here.
+    with run.write() as connection:
+        facts.put(connection, bookmark, None)
+        if not patterns:
+            _ask_for_audits(connection, caller)
+
+
+def take_pulses(api: Api, batch: Sequence[Repository]) -> dict[int, Pulse]:
+    pulses = pulse.take(api, batch, api.context.settings.gapless_overlap_seconds)
+    for repository in batch if api.caller == TOKEN else ():
+        node = pulses[repository.id].repository
+        seen = node and (node["nameWithOwner"], to_time(node["updatedAt"]))
+        if seen != (repository.full_name, repository.updated_at):
+            discovery.refresh(api, repository)
+    return pulses
+
+
+def plan(connection: Connection, pulses: dict[int, Pulse]) -> list[Repository]:
+    """Mark the listings that these pulses call for, and the quiet repositories as swept. Returns the others."""
+    lock(connection, pulses)
+    active = repositories.where(connection, table.c.id.in_(pulses), repositories.ACTIVE)
+    ids = [repository.id for repository in active]
+    standing = scans.load(connection, ids)
+    expected = {kind: doubts.expected_counts(connection, kind, ids) for kind in scans.LISTED if not kind.parents}
+    moved = []
+    for repository in active:
+        owed = repository.mirror_state != State.LIVE
+        for kind, scan in standing[repository.id].items():
+            wanted = _wanted(kind, pulses[repository.id].beats)
+            if wanted["count"] is not None and is_countable(repository, kind):
+                wanted["recount"] = wanted["count"] - expected[kind][repository.id] != scan.count_gap
+            if not _is_quiet(scan, wanted):
+                scans.update(connection, scan, wanted=wanted)
+                owed = True
+        if owed:
+            moved.append(repository)
+    repositories.mark_swept(connection, set(ids) - {repository.id for repository in moved})
+    doubts.wake(connection, ids)
+    return moved
+
+
+def ask_for_syncs(connection: Connection, moved: list[Repository]) -> None:
+    """Longest-waiting first. A sync that is already in line keeps its place."""
+    for repository in sorted(moved, key=lambda each: each.last_swept_at.timestamp() if each.last_swept_at else 0):
+        tasks.ask(connection, SYNC, repository.id, repository_id=repository.id)
+
+
+def _wanted(kind: Kind, beats: dict[Kind, Beat]) -> dict[str, Any]:
+    followed = [beats.get(each) for each in _FOLLOWS.get(kind, (kind,))]
+    return {
+        "mark": " ".join(beat.mark for beat in followed if beat),
+        "settled": all(beat and beat.settled for beat in followed),
+        "count": beats[kind].count if kind in beats else None,
+        "at": time.time(),  # Makes each request for a listing differ from the last one satisfied.
+    }
+
+
+def _is_quiet(scan: Scan, wanted: dict[str, Any]) -> bool:
+    return not scan.owed and not scan.census and scan.satisfies(wanted)
+
+
+def _covered_by(caller: int) -> list[Any]:
+    return [] if caller == TOKEN else [table.c.mirror_installation_id == caller]
+
+
+def _ask_for_audits(connection: Connection, caller: int) -> None:
+    under_way = select(tasks_table.c.repository_id).where(tasks_table.c.kind == AUDIT)
+    ours = select(table.c.id).where(table.c.mirror_state == State.LIVE, *_covered_by(caller))
+    busy = connection.scalar(select(func.count()).select_from(ours.where(table.c.id.in_(under_way)).subquery()))
+    due = ours.where(table.c.mirror_audit_due_at <= time.time(), table.c.id.not_in(under_way))
+    oldest = due.order_by(table.c.mirror_audit_due_at).limit(max(AUDITS_AT_ONCE - (busy or 0), 0))
+    for repository_id in connection.scalars(oldest).all():
+        tasks.ask(connection, AUDIT, repository_id, repository_id=repository_id)

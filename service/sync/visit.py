@@ -1,0 +1,125 @@
+"""One turn of work on one repository: its remote, and the guarded transaction that writes to it."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, select
+
+from service.context import Context
+from service.db.engine import lock
+from service.db.tables.mirror import labels
+from service.github import rest
+from service.github.budget import TOKEN, Priority
+from service.github.faults import AccessLost
+from service.github.page import Page, Position
+from service.github.remote import Remote, open_remote
+from service.github.shapes import Raw
+from service.github.threads import Threads
+from service.mirror import repositories
+from service.mirror.ingester import Ingested
+from service.mirror.kinds import Kind
+from service.mirror.records import Channel, Doubt, Hint, Ref
+from service.mirror.repositories import Repository
+from service.sync import doubts
+from service.sync.sink import sink
+from service.work.runner import Run
+
+
+class Inactive(Exception):
+    """The repository was disabled or frozen while we were reading it."""
+
+
+@dataclass
+class Visit:
+    context: Context
+    repository: Repository
+    remote: Remote
+    transaction: Callable[[], AbstractContextManager[Connection]]
+    checkpoint: Callable[[], None]
+    _labels: dict[str, int] = field(default_factory=dict)
+    _labels_relisted: bool = False
+
+    @property
+    def overlap(self) -> float:
+        return self.context.settings.gapless_overlap_seconds
+
+    @property
+    def threads(self) -> Threads:
+        return Threads(self.remote, self._label_ids)
+
+    def ref(self, kind: Kind, key: int) -> Ref:
+        return Ref(kind, self.repository.id, key)
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self.transaction() as connection:
+            lock(connection, [self.repository.id])
+            current = repositories.by_id(connection, self.repository.id)
+            if current is None or not current.active:
+                raise Inactive
+            yield connection
+
+    def read_page(self, kind: Kind, floor: int | None, position: Position, etag: list[str] | None = None) -> Page:
+        if kind in rest.WALKED:
+            return rest.walk(self.remote, kind, floor, position, etag)
+        if kind in rest.READ_WHOLE:
+            return rest.read_whole(self.remote, kind, position, etag)
+        return self.threads.walk(kind, floor, position)
+
+    def store(self, connection: Connection, page: Page, channel: Channel, *, backfill: bool = False) -> Ingested:
+        result = sink(self.context, connection, [page.batch(channel, backfill=backfill)])
+        self.doubt_unlisted_children(connection, page)
+        return result
+
+    def doubt_unlisted_children(self, connection: Connection, page: Page) -> None:
+        for kind in {kind for kind, _ in page.whole_threads}:
+            self.doubt_unlisted(connection, kind, page.listed(), [number for _, number in page.whole_threads])
+
+    def doubt_unlisted(
+        self,
+        connection: Connection,
+        kind: Kind,
+        listed: Collection[Ref],
+        threads: Collection[int] | None = None,
+    ) -> None:
+        number = kind.table.c[kind.number or "id"]
+        query = select(kind.table.c.id, number).where(kind.scope == self.repository.id)
+        held = connection.execute(query if threads is None else query.where(number.in_(threads)))
+        unlisted = {ref: kind.number and n for key, n in held if (ref := self.ref(kind, key)) not in listed}
+        already = {ref for ref, doubt in doubts.load(connection, unlisted).items() if doubt.hint == Hint.UNLISTED}
+        doubts.add(
+            connection,
+            (Doubt(ref, n or None, hint=Hint.UNLISTED) for ref, n in unlisted.items() if ref not in already),
+        )
+
+    def _label_ids(self, nodes: list[Raw]) -> list[int] | None:
+        """Find GraphQL's labels among ours, by node id or else by name. Ask GitHub once if one is new."""
+        if nodes and not self._labels:
+            with self.context.db.read() as connection:
+                query = select(labels.c.id, labels.c.node_id, labels.c.name)
+                for row in connection.execute(query.where(labels.c.repository_id == self.repository.id)):
+                    self._labels |= {f"name:{row.name}": row.id, row.node_id: row.id}
+        if not self._labels_relisted and any(node["id"] not in self._labels for node in nodes):
+            self._labels_relisted = True
+            for reply in self.remote.api.pages(self.remote.url("labels")):
+                for raw in reply.body:
+                    self._labels |= {f"name:{raw['name']}": raw["id"], raw.get("node_id"): raw["id"]}
+        ids = [self._labels.get(node["id"]) or self._labels.get(f"name:{node['name']}") for node in nodes]
+        return [label_id for label_id in ids if label_id] if all(ids) else None
+
+
+def visit_for(run: Run, priority: Priority, work: Callable[[Visit], None]) -> None:
+    """Do `work` on the task's repository, unless it is not being mirrored any more."""
+    with run.context.db.read() as connection:
+        repository = repositories.by_id(connection, run.task.repository_id or 0)
+    if repository is None or not repository.active:
+        return
+    with suppress(Inactive), open_remote(run.context, repository, priority) as remote:
+        try:
+            work(Visit(run.context, repository, remote, run.write, run.checkpoint))
+        except AccessLost as loss:
+            if remote.api.caller != TOKEN:
+                raise  # With an App, discovery decides.
+            with run.write() as connection:
+                repositories.freeze(connection, [repository.id], str(loss))
