@@ -1,0 +1,78 @@
+"""Keep the clock and one worker per queue running, and stop them all inside Heroku's 30 seconds."""
+
+import gc
+import importlib
+import multiprocessing
+import os
+import socket
+import time
+from contextlib import suppress
+from multiprocessing.process import BaseProcess
+
+import structlog
+from redis import RedisError
+
+from jobs import entry, worker
+from jobs.clock import Clock
+from service.ops.handlers import HANDLERS
+from service.settings import Settings
+from service.work import queues
+
+CLOCK = "clock"
+STOP_SECONDS = 25
+
+log = structlog.get_logger()
+
+
+def supervise(settings: Settings) -> int:
+    """Returns the exit status: 0 only if every child stopped cleanly and in time."""
+    roles = [
+        CLOCK,
+        queues.REALTIME,
+        *[queues.BACKGROUND] * settings.gapless_background_workers,
+        queues.OUTBOUND,
+    ]
+    roles += [queues.MERGE] if settings.gapless_merge_repositories else []
+    redis = queues.connect(settings)
+    entry.stopping.listen()
+    importlib.import_module("githubkit")
+    gc.freeze()  # Children then share the pages of all that is imported.
+    children = [_start(role) for role in roles]
+    while not entry.stopping():
+        alive = {f"{socket.gethostname()}:{child.pid}": child.name for child in children if child.is_alive()}
+        with suppress(RedisError):
+            queues.announce_workers(redis, alive)
+        time.sleep(0.5)
+        for index, child in enumerate(children):
+            if not child.is_alive() and not entry.stopping():
+                log.error("a worker died and is restarted", role=child.name, status=child.exitcode)
+                children[index] = _start(child.name)
+    return _stop(children)
+
+
+def _start(role: str) -> BaseProcess:
+    child = multiprocessing.get_context("fork").Process(target=_serve, args=(role, os.getpid()), name=role)
+    child.start()
+    return child
+
+
+def _serve(role: str, parent: int) -> None:
+    entry.stopping.listen(parent=parent)
+    if role == CLOCK:
+        context = entry.context()
+        Clock(context, HANDLERS, queues.connect(context.settings)).run(entry.stopping)
+    else:
+        worker.work(role)
+
+
+def _stop(children: list[BaseProcess]) -> int:
+    deadline = time.monotonic() + STOP_SECONDS
+    for child in children:
+        child.terminate()
+    for child in children:
+        child.join(max(deadline - time.monotonic(), 0))
+        if child.is_alive():
+            log.error("a worker did not stop in time; its task runs again when its lease ends", role=child.name)
+            child.kill()
+            child.join()
+    return int(any(child.exitcode for child in children))

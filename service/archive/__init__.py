@@ -1,0 +1,1 @@
+"""The mirror as Markdown files, filed by release."""

@@ -1,0 +1,37 @@
+"""Read from a mirror somewhere else, named by GAPLESS_URL and GAPLESS_TOKEN."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+
+from service.errors import GaplessError, UsageError
+from service.settings import Settings
+
+
+class Unreachable(GaplessError):
+    """The mirror did not answer, or answered that it is unavailable for now."""
+
+
+def get(settings: Settings, path: str, parameters: Mapping[str, Any]) -> Any:
+    if not (token := settings.gapless_token or settings.gapless_admin_token):
+        raise UsageError("GAPLESS_URL needs GAPLESS_TOKEN too. Make one on the server with `gapless token create`.")
+    try:
+        response = httpx.get(
+            f"{settings.gapless_url}{path}", params=parameters, headers={"Authorization": f"Bearer {token}"}, timeout=40
+        )
+        body = response.json()
+    except httpx.HTTPError as error:
+        raise Unreachable(
+            f"{settings.gapless_url} cannot be reached ({type(error).__name__}). Check GAPLESS_URL."
+        ) from None
+    except ValueError:
+        raise Unreachable(
+            f"{settings.gapless_url} did not answer as a Gapless mirror does. Check GAPLESS_URL."
+        ) from None
+    if response.is_success:
+        return body
+    if response.status_code == 401:
+        raise UsageError(f"{settings.gapless_url} refused the token. Check GAPLESS_TOKEN.")
+    fault = Unreachable if response.is_server_error else UsageError if response.status_code == 422 else GaplessError
+    raise fault(f"The mirror answered {response.status_code}: {body.get('message')}")

@@ -1,0 +1,106 @@
+"""`gapless repos`."""
+
+from collections.abc import Callable, Collection, Sequence
+
+import click
+from sqlalchemy import Connection
+
+from service.cli.common import json_option, open_context, print_json, print_table
+from service.mirror import counts, repositories
+from service.mirror.repositories import Repository
+from service.ops import completeness, purge
+from service.sync import DISCOVER
+from service.words import ago, counted
+from service.work import tasks
+
+patterns_argument = click.argument("patterns", nargs=-1, required=True, metavar="OWNER/REPO...")
+
+
+@click.group("repos")
+def command() -> None:
+    """Which repositories are mirrored. Names match in any letter case, and patterns such as 'acme/*' work."""
+
+
+@command.command("list")
+@click.argument("patterns", nargs=-1, metavar="[OWNER/REPO]...")
+@json_option
+def list_(patterns: Sequence[str], as_json: bool) -> None:
+    """Show each repository's state, last sweep and last audit."""
+    with open_context().db.read() as connection:
+        chosen, gaps = repositories.matching(connection, patterns), completeness.gaps(connection)
+    notes = {each.id: [each.mirror_note] if each.mirror_note else gaps.get(each.id, []) for each in chosen}
+    if as_json:
+        fields = ("id", "full_name", "mirror_state", "last_swept_at", "last_verified_at")
+        print_json([{name: getattr(each, name) for name in fields} | {"notes": notes[each.id]} for each in chosen])
+    elif chosen:
+        rows = [
+            (
+                each.full_name,
+                each.mirror_state,
+                ago(each.last_swept_at),
+                ago(each.last_verified_at),
+                " ".join(notes[each.id]),
+            )
+            for each in chosen
+        ]
+        print_table(["Repository", "State", "Swept", "Audited", "Note"], rows)
+    else:
+        click.echo("No repository is mirrored yet. Install the App, or run `gapless sync OWNER/REPO`.")
+
+
+@command.command()
+@patterns_argument
+@json_option
+def enable(patterns: Sequence[str], as_json: bool) -> None:
+    """Mirror these repositories again. The next sweep catches them up."""
+    _switch(patterns, repositories.enable, "enabled", as_json)
+
+
+@command.command()
+@patterns_argument
+@json_option
+def disable(patterns: Sequence[str], as_json: bool) -> None:
+    """Stop mirroring these repositories. Their rows stay."""
+    _switch(patterns, repositories.disable, "disabled", as_json)
+
+
+@command.command("purge")
+@patterns_argument
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@click.option("--dry-run", is_flag=True, help="Only show what would go.")
+@json_option
+def purge_(patterns: Sequence[str], yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Remove all that is stored about these repositories, and leave them disabled."""
+    context = open_context()
+    with context.db.read() as connection:
+        chosen = repositories.matching(connection, patterns)
+        totals = counts.by_table(connection, [each.id for each in chosen])
+    names = [each.full_name for each in chosen]
+    held = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in totals.items() if count) or "no rows"
+    click.echo(f"{', '.join(names)}: {held}, with their stored payloads and change entries.", err=as_json)
+    if not dry_run:
+        if not yes:
+            click.confirm("Remove all this for good?", abort=True, err=True)
+        purge.purge(context, [each.id for each in chosen])
+    if as_json:
+        print_json({"repositories": names, "counts": totals, "purged": not dry_run})
+    elif not dry_run:
+        click.echo(f"Purged and disabled {counted(len(chosen), 'repository', 'repositories')}.")
+
+
+def _switch(
+    patterns: Sequence[str],
+    move: Callable[[Connection, Collection[int]], list[int]],
+    done: str,
+    as_json: bool,
+) -> None:
+    with open_context().db.write() as connection:
+        chosen: list[Repository] = repositories.matching(connection, patterns)
+        moved = move(connection, [each.id for each in chosen])
+        if moved and move is repositories.enable:
+            tasks.ask(connection, DISCOVER, hurry=True)
+    if as_json:
+        print_json({done: [each.full_name for each in chosen if each.id in moved]})
+        return
+    for each in chosen:
+        click.echo(f"{each.full_name} is {'now' if each.id in moved else 'already'} {done}.")

@@ -1,0 +1,107 @@
+"""`gapless sync`."""
+
+import shlex
+from collections.abc import Sequence
+
+import click
+from sqlalchemy import Connection
+
+from service.cli.common import json_option, open_context, print_json, print_table
+from service.cli.progress import Meter, showing
+from service.context import Context
+from service.errors import UsageError
+from service.github import credentials
+from service.mirror import counts, repositories
+from service.mirror.repositories import Repository, State
+from service.ops import completeness, selection
+from service.ops.foreground import sweep_now
+from service.sync import accounts
+from service.words import counted
+
+_QUERY = "select number, title from issues where state = 'open' order by updated_at desc limit 5"
+
+wait_option = click.option("--wait", "patient", is_flag=True, help="Wait out a spent rate limit instead of stopping.")
+
+
+@click.command("sync")
+@click.argument("names", nargs=-1, metavar="[OWNER/REPO]...")
+@wait_option
+@json_option
+def command(names: Sequence[str], patient: bool, as_json: bool) -> None:
+    """Bring the mirror up to date once, in the foreground. Needs no Redis.
+
+    With GITHUB_TOKEN, name the repositories ('OWNER/*' works too); they are remembered. With an App,
+    names narrow the sweep. It may be stopped at any point, and resumes where it was. The exit status
+    is 0 only if the mirror is complete.
+    """
+    names = selection.clean_names(names)
+    context = open_context(migrate=True)
+    selection.require_credentials(context, "sync", names)
+    _require_something_to_do(context, names)
+    with showing("Syncing", Meter(context).line) as watcher:
+        names = selection.choose(context, names)
+        given_up = sweep_now(context, names, patient=patient, watcher=watcher)
+    with context.db.read() as connection:
+        chosen = [each for each in repositories.where(connection) if repositories.matches(each.full_name, names or "*")]
+        problems = _problems(connection, names, chosen, given_up)
+        totals = counts.by_table(connection, [each.id for each in chosen])
+    if as_json:
+        states = [{"id": each.id, "full_name": each.full_name, "mirror_state": each.mirror_state} for each in chosen]
+        report = {"complete": not problems, "problems": problems, "repositories": states, "counts": totals}
+        print_json(report | {"database": context.db.location})
+    else:
+        _print_report(context, chosen, totals, problems)
+    if problems:
+        raise SystemExit(1)
+
+
+def _require_something_to_do(context: Context, names: Sequence[str]) -> None:
+    with context.db.read() as connection:
+        remembered = repositories.where(connection) or accounts.wanted(connection)
+    if not names and not remembered and not credentials.load(context).is_app:
+        raise UsageError("A token mirrors only the repositories that you name. Run: gapless sync OWNER/REPO")
+
+
+def _problems(
+    connection: Connection,
+    names: Sequence[str],
+    chosen: list[Repository],
+    given_up: list[tuple[int | None, str]],
+) -> list[str]:
+    gaps = completeness.gaps(connection)
+    problems = [reason for repository_id, reason in given_up if repository_id is None]
+    for repository in chosen:
+        reasons = [reason for repository_id, reason in given_up if repository_id == repository.id]
+        if repository.active and not reasons:
+            reasons = gaps.get(repository.id, [])
+        if repository.mirror_state == State.BACKFILLING and not reasons and not problems:
+            reasons = ["Its backfill has not finished."]
+        problems += [f"{repository.full_name}: {reason}" for reason in reasons]
+    for name in names if not given_up else ():
+        named = [each for each in chosen if repositories.matches(each.full_name, [name])]
+        if not named:
+            problems.append(
+                f"{name}: Our credentials reach no such repository. Check the name, and the App's installation."
+            )
+        elif not any(each.active for each in named):
+            remedy = named[0].mirror_note or f"Run `gapless repos enable {named[0].full_name}`."
+            problems.append(f"{name}: It is {named[0].mirror_state}. {remedy}")
+    return problems
+
+
+def _print_report(context: Context, chosen: list[Repository], totals: dict[str, int], problems: list[str]) -> None:
+    active = [each for each in chosen if each.active]
+    what = active[0].full_name if len(active) == 1 else counted(len(active), "repository", "repositories")
+    if not problems:
+        click.echo(f"Mirrored {what}.\n")
+    if chosen:
+        print_table(["Table", "Rows"], [(name, f"{count:,}") for name, count in totals.items()])
+        client = f"sqlite3 {shlex.quote(context.db.location)}" if context.db.is_sqlite else 'psql "$DATABASE_URL" -c'
+        click.echo(f'\nDatabase: {context.db.location}\nTry:      {client} "{_QUERY}"')
+    elif not problems:
+        click.echo("The App is installed on no repository of an allowed account. `gapless doctor` says more.")
+    for repository in chosen:
+        if repository.mirror_state == State.FROZEN:
+            click.echo(f"Frozen: {repository.full_name}: {repository.mirror_note}", err=True)
+    for problem in problems:
+        click.echo(f"Incomplete: {problem}", err=True)

@@ -1,0 +1,73 @@
+"""`gapless up`."""
+
+from collections.abc import Sequence
+
+import click
+
+from service.cli import stack
+from service.cli.common import open_context
+from service.cli.progress import Meter, showing
+from service.cli.stack import Stack
+from service.context import Context
+from service.github import credentials
+from service.mirror import counts, repositories
+from service.mirror.repositories import State
+from service.ops import selection
+from service.web.signin import sign_in_link
+from service.words import counted
+
+
+@click.command("up")
+@click.argument("names", nargs=-1, metavar="[OWNER/REPO]...")
+def command(names: Sequence[str]) -> None:
+    """Run the web server, workers and clock on this machine, on 127.0.0.1, until Ctrl-C.
+
+    With GITHUB_TOKEN, name the repositories to mirror ('OWNER/*' works too). With no credentials and no
+    names, it prints a link that sets up a GitHub App.
+    """
+    names = selection.clean_names(names)
+    context = open_context(migrate=True)
+    if names:
+        selection.require_credentials(context, "up", names)
+    context.settings.admin_token()
+    context.settings.secret_key()
+    with stack.listen(context.settings.port) as listener:
+        selection.choose(context, names)
+        with stack.running(context.settings, listener) as running:
+            found = credentials.load(context)
+            announce(context, running, "Dashboard" if found.usable else "Set up")
+            if names and found.is_app:
+                click.echo("The App mirrors all that it is installed on. `gapless repos disable` leaves some out.")
+            report_backfill(context, running)
+            while running.keep_running(0.5):
+                pass
+
+
+def announce(context: Context, running: Stack, link_label: str) -> None:
+    click.echo(f"Gapless is running at {running.url}. Ctrl-C stops it.")
+    click.echo(f"  {link_label + ':':<11}{sign_in_link(context, context.settings.gapless_public_url or running.url)}")
+    click.echo(f"  Database:  {context.db.location}")
+    click.echo(f"  Redis:     {running.redis}")
+
+
+def report_backfill(context: Context, running: Stack) -> None:
+    """Show progress until every repository is live, then what the mirror holds."""
+    meter = Meter(context)
+
+    def active() -> list[repositories.Repository]:
+        with context.db.read() as connection:
+            return repositories.where(connection, repositories.ACTIVE)
+
+    while not active():
+        if not running.keep_running(0.2):
+            return
+    if any(each.mirror_state == State.BACKFILLING for each in active()):
+        with showing("Backfilling", meter.line) as watcher:
+            while any(each.mirror_state == State.BACKFILLING for each in active()):
+                if not running.keep_running(0.2):
+                    return
+                watcher.step()
+    with context.db.read() as connection:
+        totals = counts.by_table(connection, ids := [each.id for each in active()])
+    held = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in totals.items() if count)
+    click.echo(f"Mirroring {counted(len(ids), 'repository', 'repositories')}: {held or 'nothing in them yet'}.")

@@ -1,0 +1,1 @@
+"""Sending the change feed out: subscriptions and watches."""

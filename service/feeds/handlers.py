@@ -1,0 +1,5 @@
+"""This package's kinds of task."""
+
+from service.work.runner import Handler
+
+HANDLERS: dict[str, Handler] = {}

@@ -1,0 +1,120 @@
+"""One whole sweep in this process, with no Redis: the same tasks that workers run, taken straight from SQL."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Row, select
+
+from service.context import Context
+from service.db import facts
+from service.db.tables.work import tasks as table
+from service.github import budget
+from service.github.faults import Limited
+from service.mirror import repositories
+from service.sync import DISCOVER, RECOVER, REFETCH, SWEEP, SYNC
+from service.sync.drain import drain
+from service.sync.handlers import HANDLERS
+from service.work import tasks
+from service.work.outcomes import Dead, Later, Outcome, Retry, Wait
+from service.work.runner import run_task
+
+FAULT_PATIENCE_SECONDS = 7  # Three attempts, or three tries at a GitHub that is down.
+LIMIT_PATIENCE_SECONDS = 150  # A secondary limit, but not an hour's budget.
+
+_ORDER = (DISCOVER, RECOVER, SWEEP, SYNC, REFETCH)
+
+
+@dataclass
+class Watcher:
+    """Told of progress. The default tells nobody."""
+
+    step: Callable[[], None] = lambda: None
+    waiting: Callable[[str, float], None] = lambda reason, seconds: None
+
+
+@dataclass
+class _Sweep:
+    context: Context
+    patterns: Sequence[str]
+    patient: bool
+    watcher: Watcher
+    given_up: dict[int, tuple[int | None, str]] = field(default_factory=dict)
+
+    @property
+    def subject(self) -> str:
+        return " ".join(["by hand:", *sorted(self.patterns)])[:1000]
+
+    def start(self) -> None:
+        with self.context.db.write() as connection:
+            tasks.break_leases(connection, tasks.orphans(connection))
+            budget.try_again_now(connection)
+            facts.forget(connection, "sweep:% by hand:%")  # Where an earlier one was cut short.
+            tasks.ask(connection, DISCOVER, self.subject, payload=list(self.patterns) or ["*"], hurry=True)
+        owed = [task.id for task in self.owed()]
+        with self.context.db.write() as connection:
+            connection.execute(table.update().where(table.c.id.in_(owed)).values(due_at=time.time()))
+
+    def owed(self) -> list[Row[Any]]:
+        with self.context.db.read() as connection:
+            scope = {
+                r.id for r in repositories.where(connection) if repositories.matches(r.full_name, self.patterns or "*")
+            }
+            rows = connection.execute(select(table).where(table.c.kind.in_(_ORDER))).all()
+        now = time.time()
+
+        def is_ours(task: Row[Any]) -> bool:
+            if task.kind == REFETCH and task.due_at > now and not task.attempts and not task.waiting_for:
+                return False  # It is waiting for GitHub's replicas, not for us.
+            return bool(task.repository_id in scope or task.kind == RECOVER or task.subject.endswith(self.subject))
+
+        ours = [task for task in rows if is_ours(task) and task.id not in self.given_up]
+        return sorted(ours, key=lambda task: (_ORDER.index(task.kind), task.turn, task.id))
+
+    def run(self) -> None:
+        self.start()
+        while drain(self.context) + len(owed := self.owed()):
+            now = time.time()
+            ready = [task for task in owed if max(task.due_at, task.lease_until or 0) <= now]
+            for task in (task for task in ready if task.kind == ready[0].kind):
+                self.note(
+                    task,
+                    run_task(self.context, HANDLERS, task.id, stopping=self.report, respect_backoff=False),
+                )
+            if owed and not ready:
+                first = min(owed, key=lambda task: task.due_at)
+                reason = first.waiting_for or first.last_error or "Another process is working on it."
+                self.watcher.waiting(reason, max(first.due_at - now, 0))
+                time.sleep(min(max(first.due_at - now, 0.1), 1))
+
+    def report(self) -> bool:
+        self.watcher.step()
+        return False
+
+    def note(self, task: Row[Any], outcome: Outcome | None) -> None:
+        self.watcher.step()
+        match outcome:
+            case Dead(error):
+                self.given_up[task.id] = (task.repository_id, error)
+            case Retry(at, error) if at - time.time() > FAULT_PATIENCE_SECONDS:
+                self.given_up[task.id] = (task.repository_id, error)
+            case Later(_, cause) if cause and not worth_waiting(cause, patient=self.patient):
+                self.given_up[task.id] = (task.repository_id, str(cause))
+
+
+def sweep_now(
+    context: Context, patterns: Sequence[str] = (), *, patient: bool = False, watcher: Watcher | None = None
+) -> list[tuple[int | None, str]]:
+    """Returns what it gave up on: a repository's id, if it concerns just one, and the reason."""
+    sweep = _Sweep(context, patterns, patient, watcher or Watcher())
+    sweep.run()
+    return list(dict.fromkeys(sweep.given_up.values()))
+
+
+def worth_waiting(wait: Wait, *, patient: bool) -> bool:
+    """Whether a person at a terminal would rather wait than be told."""
+    seconds = wait.until - time.time()
+    if isinstance(wait, Limited):
+        return patient or seconds <= LIMIT_PATIENCE_SECONDS
+    return seconds <= FAULT_PATIENCE_SECONDS

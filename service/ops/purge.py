@@ -1,0 +1,89 @@
+"""Remove every trace of a repository but its id and name, which keep it disabled."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Connection, Table, bindparam, literal_column, select
+
+from service import changes
+from service.changes import Change, Origin
+from service.context import Context
+from service.db.tables import whole_schema
+from service.db.tables.mirror import PUBLIC_TABLES, pull_requests, releases, users
+from service.db.tables.mirror import repositories as table
+from service.db.tables.work import deliveries
+from service.github import events, wire
+from service.mirror import repositories
+from service.mirror.kinds import REPOSITORY
+from service.mirror.merge import blank
+from service.mirror.records import Malformed
+from service.work import inbox
+
+_ROWS_PER_TRANSACTION = 1000
+
+
+def purge(context: Context, ids: Collection[int]) -> None:
+    """Safe to repeat if it is cut short: disabling comes first, and stops anything new from landing."""
+    with context.db.write() as connection:
+        repositories.disable(connection, ids)
+    for owned in whole_schema().sorted_tables:
+        if "repository_id" in owned.c:
+            _empty(context, owned, ids)
+    _erase_stray_payloads(context, ids)
+    with context.db.write() as connection:
+        forgotten = {name: value for name, value in blank(REPOSITORY).items() if name not in ("name", "full_name")}
+        connection.execute(
+            table.update().where(table.c.id.in_(ids)).values(**forgotten, last_swept_at=None, last_verified_at=None)
+        )
+        _drop_unmentioned_users(connection)
+        entries = [
+            Change(repository_id=i, kind=REPOSITORY.name, id=i, action="purged", origin=Origin.ADMIN) for i in ids
+        ]
+        changes.append(connection, entries)
+    if context.db.is_sqlite:  # The write-ahead log still holds the old pages.
+        with context.db.read() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _empty(context: Context, owned: Table, ids: Collection[int]) -> None:
+    """In short transactions, so that webhooks for other repositories are not held up."""
+    address: Any = literal_column("rowid" if context.db.is_sqlite else "ctid")
+    some = select(address).select_from(owned).where(owned.c.repository_id.in_(ids)).limit(_ROWS_PER_TRANSACTION)
+    while True:
+        with context.db.write() as connection:
+            if not connection.execute(owned.delete().where(address.in_(some.correlate(None)))).rowcount:
+                return
+
+
+def _erase_stray_payloads(context: Context, ids: Collection[int]) -> None:
+    """Deliveries not yet drained, and installation events, name their repositories only in the payload."""
+    unfiled = select(*(deliveries.c[name] for name in inbox.Delivery._fields))
+    unfiled = unfiled.where(deliveries.c.repository_id.is_(None), deliveries.c.payload.is_not(None))
+    with context.db.read() as connection:
+        stray = [row.id for row in connection.execute(unfiled) if _is_only_about(inbox.Delivery(*row), ids)]
+    with context.db.write() as connection:
+        inbox.erase(connection, stray)
+
+
+def _is_only_about(delivery: inbox.Delivery, ids: Collection[int]) -> bool:
+    try:
+        mentioned = events.parse(delivery.event, wire.decode(delivery.body() or b"{}", dict)).readers.keys()
+    except Malformed:
+        return False
+    return bool(mentioned) and mentioned <= set(ids)
+
+
+def _drop_unmentioned_users(connection: Connection) -> None:
+    mentioned: set[int] = set()
+    for public in PUBLIC_TABLES:
+        for column in public.c:
+            if column.name.endswith(("user_id", "_by_id", "owner_id")):
+                mentioned.update(connection.scalars(select(column).distinct()))
+    for assets in connection.scalars(select(releases.c.assets)):
+        mentioned.update(asset["uploader_id"] for asset in assets or ())
+    auto_merge = pull_requests.c.auto_merge
+    mentioned.update(
+        each["enabled_by_id"] for each in connection.scalars(select(auto_merge).where(auto_merge.is_not(None)))
+    )
+    if unmentioned := [{"user": each} for each in connection.scalars(select(users.c.id)) if each not in mentioned]:
+        connection.execute(users.delete().where(users.c.id == bindparam("user")), unmentioned)

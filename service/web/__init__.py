@@ -1,0 +1,1 @@
+"""HTTP: the webhook route, the APIs and the dashboard."""

@@ -1,0 +1,55 @@
+"""Assemble the web application."""
+
+import importlib
+import pkgutil
+
+import structlog
+from flask import Flask, Response
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException
+
+from service.context import Context
+from service.db.engine import UNAVAILABLE
+from service.errors import UsageError
+from service.web import routes
+from service.web.intake import Intake
+from service.web.webhooks import WebhookRoute
+from service.work import queues
+
+MAX_REQUEST_BYTES = 1024 * 1024
+
+log = structlog.get_logger()
+
+
+def create_app(context: Context) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.config.update(MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES)
+    app.extensions["gapless"] = context
+    app.register_error_handler(Exception, _explain)
+    app.after_request(_keep_private)
+    for module in pkgutil.iter_modules(routes.__path__):
+        importlib.import_module(f"{routes.__name__}.{module.name}").register(app)
+
+    # Deliveries have a connection of their own, so that no crowd of readers can delay them.
+    own = Context.open(context.settings, connections=1)
+    intake = Intake(own.db, queues.connect(context.settings) if context.settings.redis_url else None)
+    app.wsgi_app = WebhookRoute(own, intake, app.wsgi_app)  # type: ignore[method-assign]
+    return app
+
+
+def _explain(error: Exception) -> ResponseReturnValue:
+    if isinstance(error, HTTPException):
+        headers = [(name, value) for name, value in error.get_headers() if name != "Content-Type"]
+        return {"message": error.description}, error.code or 500, headers
+    if isinstance(error, UsageError):
+        return {"message": str(error)}, 422
+    log.exception("request raised", exc_info=error)
+    if isinstance(error, UNAVAILABLE):
+        return {"message": "The database is unavailable. Try again shortly."}, 503, {"Retry-After": "5"}
+    return {"message": "Something went wrong on the server. Its log has the cause."}, 500
+
+
+def _keep_private(response: Response) -> Response:
+    response.headers.setdefault("Cache-Control", "private, no-store")
+    response.headers.setdefault("X-Content-Type-Options", "nosniff")
+    return response

@@ -1,0 +1,59 @@
+"""gunicorn's configuration: `gunicorn -c python:service.web.server`."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import Any
+
+from flask import Flask
+
+from service import logs
+from service.context import Context
+from service.db import schema
+from service.db.engine import UNAVAILABLE
+from service.errors import GaplessError
+from service.settings import load_settings
+from service.web import polling
+from service.web.app import create_app
+
+_CONNECTIONS = 3
+
+wsgi_app = "service.web.server:application()"
+bind = f"0.0.0.0:{os.environ.get('PORT', 8000)}"
+workers = int(os.environ.get("WEB_CONCURRENCY", 2))
+worker_class = "gthread"
+threads = polling.THREADS
+keepalive = 95  # Longer than Heroku's router keeps an idle connection.
+graceful_timeout = 15
+loglevel = "warning"
+forwarded_allow_ips = "*" if "DYNO" in os.environ else "127.0.0.1,::1"
+control_socket_disable = True
+
+
+def application() -> Flask:
+    settings = load_settings()
+    logs.configure(settings.gapless_log_level)
+    return create_app(Context.open(settings, connections=_CONNECTIONS))
+
+
+def on_starting(_arbiter: Any) -> None:
+    """Refuse once, in one line, rather than in a traceback from every worker."""
+    try:
+        context = Context.open(load_settings())
+        context.settings.admin_token()
+        context.settings.secret_key()
+        with suppress(*UNAVAILABLE):  # Serve 503s until it is back.
+            schema.require_current(context.db)
+        context.db.close()
+    except GaplessError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+
+
+def post_worker_init(worker: Any) -> None:
+    def stop(number: int, frame: Any) -> None:
+        polling.stopping.set()
+        worker.handle_exit(number, frame)
+
+    signal.signal(signal.SIGTERM, stop)
