@@ -1,0 +1,87 @@
+"""What the App asks for, and GitHub's side of registering an App from that manifest."""
+
+import re
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+import httpx
+import yaml
+
+from service.errors import GaplessError, UsageError
+from service.github import wire
+from service.github.client import TIMEOUT
+from service.github.credentials import StoredApp
+from service.mirror.records import Malformed
+from service.settings import Settings, normalise_private_key
+
+_ACCOUNT = re.compile(r"[A-Za-z0-9][\w-]{0,38}", re.ASCII)
+_CODE = re.compile(r"[\w-]{1,200}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Registered:
+    """A new App, as GitHub describes it this once."""
+
+    credentials: StoredApp
+    name: str
+    html_url: str
+    owner_login: str
+    owner_id: int
+
+
+def load() -> dict[str, Any]:
+    """app-manifest.yml: `description`, `public`, `default_permissions` and `default_events`."""
+    manifest: dict[str, Any] = yaml.safe_load(files("service").joinpath("app-manifest.yml").read_text("utf-8"))
+    return manifest
+
+
+def build(name: str, *, url: str, redirect_url: str, setup_url: str, webhook_url: str | None) -> dict[str, Any]:
+    """The manifest to send. An App with no webhook has no events to subscribe to."""
+    manifest = load() | {"name": name, "url": url, "redirect_url": redirect_url}
+    manifest |= {"setup_url": setup_url, "setup_on_update": True}
+    if webhook_url:
+        manifest["hook_attributes"] = {"url": webhook_url, "active": True}
+    else:
+        del manifest["default_events"]
+    return manifest
+
+
+def registration_url(settings: Settings, organisation: str) -> str:
+    """Where the browser posts the manifest. With no organisation, the App is the signed-in user's."""
+    if not organisation:
+        return f"{settings.github_web_url}/settings/apps/new"
+    if not _ACCOUNT.fullmatch(organisation):
+        raise UsageError(
+            f"{organisation[:60]!r} is not an organisation's name. Give it as it stands in its GitHub address, "
+            "such as acme."
+        )
+    return f"{settings.github_web_url}/organizations/{organisation}/settings/apps/new"
+
+
+def exchange(settings: Settings, code: str) -> Registered:
+    """Trade the code for the App's secrets. This call takes no credentials, so it passes no budget."""
+    spent = UsageError(
+        "GitHub does not know this set-up code: each works once, within an hour. "
+        "Delete the unfinished App in GitHub's settings, and start again."
+    )
+    if not _CODE.fullmatch(code):
+        raise spent
+    headers = {"User-Agent": "gapless", "X-GitHub-Api-Version": settings.github_api_version}
+    try:
+        url = f"{settings.github_api_url}/app-manifests/{code}/conversions"
+        response = httpx.post(url, headers=headers, timeout=TIMEOUT)
+    except httpx.HTTPError as error:
+        raise GaplessError(
+            f"GitHub's API cannot be reached ({type(error).__name__}). Reload this page within the hour to finish."
+        ) from None
+    if response.status_code == 404:
+        raise spent
+    if not response.is_success:
+        raise GaplessError(f"GitHub answered {response.status_code}. Reload this page within the hour to finish.")
+    try:
+        app = wire.decode(response.content)
+        stored = StoredApp(str(app["id"]), normalise_private_key(app["pem"]), app.get("webhook_secret"))
+        return Registered(stored, app["name"], app["html_url"], app["owner"]["login"], app["owner"]["id"])
+    except (Malformed, KeyError, TypeError, ValueError):
+        raise GaplessError("GitHub's answer holds no App credentials. Check GITHUB_API_URL, and start again.") from None
