@@ -1,0 +1,31 @@
+"""The search index, and the indexes that only the read API needs.
+
+Triggers keep the `search_*` objects in step with the mirror. They differ by database, so the
+migration alone defines them; here they are described just well enough to query.
+"""
+
+from sqlalchemy import BigInteger, Index, Integer, column, table, text
+
+from service.db.tables import mirror as t
+
+#: One row for each title, body and comment. On PostgreSQL it holds the `words` too.
+search_posts = table(
+    "search_posts",
+    column("id", BigInteger),
+    column("repository_id", BigInteger),
+    column("number", BigInteger),
+    column("place", Integer),
+    column("words"),
+)
+#: SQLite only: the FTS5 table, whose rowid is a post's id.
+search_words = table("search_words", column("rowid", BigInteger), column("words"))
+#: SQLite only: one row, counting the posts whose words may linger in the file.
+search_erasures = table("search_erasures", column("pending", BigInteger))
+
+for _threads in (t.issues, t.pull_requests):
+    Index(None, _threads.c.repository_id, _threads.c.state, _threads.c.created_at, _threads.c.number)
+    _planned = text("milestone_id IS NOT NULL")
+    Index(None, _threads.c.milestone_id, _threads.c.state, sqlite_where=_planned, postgresql_where=_planned)
+for _comments in (t.issue_comments, t.review_comments):
+    Index(None, _comments.c.repository_id, _comments.c.id)
+    Index(None, _comments.c.repository_id, _comments.c.updated_at, _comments.c.id)

@@ -1,0 +1,1 @@
+"""Queries that read the mirror for people and their programs."""

@@ -1,0 +1,74 @@
+"""Conditions on issues, pull requests and discussions, shared by list filters and search qualifiers."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, exists, false, func, or_, select
+
+from service.db.tables.mirror import labels, milestones, users
+from service.mirror import kinds
+from service.mirror.kinds import Kind
+
+Condition = ColumnElement[bool]
+
+
+def moment(text: str) -> datetime:
+    """An ISO 8601 time, in UTC unless it says otherwise. Raises `ValueError` or `OverflowError`."""
+    parsed = datetime.fromisoformat(text)
+    return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def same_text(column: ColumnElement[Any], value: str) -> Condition:
+    """In any letter case. The database folds both sides, since its idea of case is not Python's."""
+    return func.lower(column) == func.lower(value)
+
+
+def user_ids(login: str) -> Select[Any]:
+    return select(users.c.id).where(same_text(users.c.login, login))
+
+
+def linked(kind: Kind, field: str, targets: Select[Any] | None = None) -> Condition:
+    """It has one of these labels, assignees or reviewers; with no targets, any at all."""
+    if field not in kind.links:
+        return false()
+    repository_id, number, target = kind.links[field].c
+    link = exists().where(repository_id == kind.scope, number == kind.table.c.number)
+    # "+ 0": a thread has few links, but each of a thousand repositories may have a label of this name.
+    return link if targets is None else link.where((target + 0).in_(targets))
+
+
+def labelled(kind: Kind, name: str) -> Condition:
+    return linked(kind, "label_ids", select(labels.c.id).where(same_text(labels.c.name, name)))
+
+
+def assigned(kind: Kind, login: str) -> Condition:
+    return linked(kind, "assignee_ids", user_ids(login))
+
+
+def written_by(kind: Kind, login: str) -> Condition:
+    return kind.table.c.user_id.in_(user_ids(login))
+
+
+def in_milestone(kind: Kind, *which: Condition) -> Condition:
+    if "milestone_id" not in kind.columns:
+        return false()
+    return kind.table.c.milestone_id.in_(select(milestones.c.id).where(*which))
+
+
+def answered_by(kind: Kind, login: str, *children: Kind) -> Condition:
+    """This user wrote one of its comments or reviews, of the kinds given."""
+    number = kind.table.c.number
+    posts = (
+        exists().where(child.scope == kind.scope, child.table.c[child.number] == number, written_by(child, login))
+        for child in children
+        if child.number and kind in child.parents
+    )
+    return or_(false(), *posts)
+
+
+def comment_count(kind: Kind) -> ColumnElement[Any]:
+    if kind is not kinds.DISCUSSION:
+        return kind.table.c.comments
+    comments = kinds.DISCUSSION_COMMENT.table.c
+    within = (comments.repository_id == kind.scope) & (comments.discussion_number == kind.table.c.number)
+    return select(func.count()).where(within).scalar_subquery()
