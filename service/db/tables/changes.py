@@ -1,9 +1,11 @@
 """The change feed."""
 
-from sqlalchemy import BigInteger, Column, Index, Table, Text
+from sqlalchemy import BigInteger, Column, Index, Table, Text, text
 
 from service.db.tables import metadata
 from service.db.types import Json, Seconds, Serial
+
+_SWEPT = text("origin = 'sweep'")
 
 changes = Table(
     "changes",
@@ -22,5 +24,6 @@ changes = Table(
     Column("request_id", Text),
     Index(None, "repository_id", "seq"),
     Index(None, "at"),
+    Index("ix_changes_swept", "at", sqlite_where=_SWEPT, postgresql_where=_SWEPT),
     sqlite_autoincrement=True,
 )

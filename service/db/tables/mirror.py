@@ -55,6 +55,11 @@ def _counted(table: str) -> list[Column[Any] | Index]:
     ]
 
 
+def _by_state() -> Index:
+    """Lets the board count and order across repositories without reading any body."""
+    return Index(None, "state", "updated_at", "repository_id", "number", "user_id")
+
+
 def _post() -> list[Column[Any]]:
     return [
         Column("user_id", BigInteger),
@@ -123,6 +128,7 @@ issues = _mirrored(
     *_columns(BigInteger, "closed_by_id milestone_id comments"),
     *_columns(Json, "reactions type sub_issues_summary issue_dependencies_summary performed_via_github_app"),
     *_counted("issues"),
+    _by_state(),
     Index(None, "repository_id", "created_at", "number"),
     Index(None, "repository_id", "updated_at", "number"),
 )
@@ -143,6 +149,7 @@ pull_requests = _mirrored(
     *_columns(Text, "issue_node_id state_reason"),
     *_columns(Json, "reactions performed_via_github_app"),
     *_counted("pull_requests"),
+    _by_state(),
     Index(None, "repository_id", "created_at", "number"),
     Index(None, "repository_id", "updated_at", "number"),
 )

@@ -101,6 +101,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("repository_id", "number"),
     )
     op.create_index(
+        "ix_issues_milestone_id_state",
+        "issues",
+        ["milestone_id", "state"],
+        sqlite_where=sa.text("milestone_id IS NOT NULL"),
+        postgresql_where=sa.text("milestone_id IS NOT NULL"),
+    )
+    op.create_index(
         "ix_issues_recount",
         "issues",
         ["repository_id"],
@@ -108,7 +115,15 @@ def upgrade() -> None:
         postgresql_where=sa.text("mirror_recount"),
     )
     op.create_index("ix_issues_repository_id_created_at_number", "issues", ["repository_id", "created_at", "number"])
+    op.create_index(
+        "ix_issues_repository_id_state_created_at_number", "issues", ["repository_id", "state", "created_at", "number"]
+    )
     op.create_index("ix_issues_repository_id_updated_at_number", "issues", ["repository_id", "updated_at", "number"])
+    op.create_index(
+        "ix_issues_state_updated_at_repository_id_number_user_id",
+        "issues",
+        ["state", "updated_at", "repository_id", "number", "user_id"],
+    )
     op.create_table(
         "pull_requests",
         sa.Column("id", sa.BigInteger(), autoincrement=False),
@@ -161,6 +176,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("repository_id", "number"),
     )
     op.create_index(
+        "ix_pull_requests_milestone_id_state",
+        "pull_requests",
+        ["milestone_id", "state"],
+        sqlite_where=sa.text("milestone_id IS NOT NULL"),
+        postgresql_where=sa.text("milestone_id IS NOT NULL"),
+    )
+    op.create_index(
         "ix_pull_requests_recount",
         "pull_requests",
         ["repository_id"],
@@ -168,14 +190,20 @@ def upgrade() -> None:
         postgresql_where=sa.text("mirror_recount"),
     )
     op.create_index(
-        "ix_pull_requests_repository_id_created_at_number",
-        "pull_requests",
-        ["repository_id", "created_at", "number"],
+        "ix_pull_requests_repository_id_created_at_number", "pull_requests", ["repository_id", "created_at", "number"]
     )
     op.create_index(
-        "ix_pull_requests_repository_id_updated_at_number",
+        "ix_pull_requests_repository_id_state_created_at_number",
         "pull_requests",
-        ["repository_id", "updated_at", "number"],
+        ["repository_id", "state", "created_at", "number"],
+    )
+    op.create_index(
+        "ix_pull_requests_repository_id_updated_at_number", "pull_requests", ["repository_id", "updated_at", "number"]
+    )
+    op.create_index(
+        "ix_pull_requests_state_updated_at_repository_id_number_user_id",
+        "pull_requests",
+        ["state", "updated_at", "repository_id", "number", "user_id"],
     )
     op.create_table(
         "issue_comments",
@@ -196,10 +224,12 @@ def upgrade() -> None:
         sa.Column("mirror_fetched_at", sa.Double()),
         sa.PrimaryKeyConstraint("id", "repository_id"),
     )
+    op.create_index("ix_issue_comments_repository_id_id", "issue_comments", ["repository_id", "id"])
     op.create_index(
-        "ix_issue_comments_repository_id_issue_number_id",
-        "issue_comments",
-        ["repository_id", "issue_number", "id"],
+        "ix_issue_comments_repository_id_issue_number_id", "issue_comments", ["repository_id", "issue_number", "id"]
+    )
+    op.create_index(
+        "ix_issue_comments_repository_id_updated_at_id", "issue_comments", ["repository_id", "updated_at", "id"]
     )
     op.create_table(
         "reviews",
@@ -262,10 +292,12 @@ def upgrade() -> None:
         sa.Column("mirror_fetched_at", sa.Double()),
         sa.PrimaryKeyConstraint("id", "repository_id"),
     )
+    op.create_index("ix_review_comments_repository_id_id", "review_comments", ["repository_id", "id"])
     op.create_index(
-        "ix_review_comments_repository_id_pull_number_id",
-        "review_comments",
-        ["repository_id", "pull_number", "id"],
+        "ix_review_comments_repository_id_pull_number_id", "review_comments", ["repository_id", "pull_number", "id"]
+    )
+    op.create_index(
+        "ix_review_comments_repository_id_updated_at_id", "review_comments", ["repository_id", "updated_at", "id"]
     )
     op.create_table(
         "discussions",
@@ -298,14 +330,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("repository_id", "number"),
     )
     op.create_index(
-        "ix_discussions_repository_id_created_at_number",
-        "discussions",
-        ["repository_id", "created_at", "number"],
+        "ix_discussions_repository_id_created_at_number", "discussions", ["repository_id", "created_at", "number"]
     )
     op.create_index(
-        "ix_discussions_repository_id_updated_at_number",
-        "discussions",
-        ["repository_id", "updated_at", "number"],
+        "ix_discussions_repository_id_updated_at_number", "discussions", ["repository_id", "updated_at", "number"]
     )
     op.create_table(
         "discussion_comments",
@@ -469,11 +497,15 @@ def upgrade() -> None:
     )
     op.create_index("ix_changes_at", "changes", ["at"])
     op.create_index("ix_changes_repository_id_seq", "changes", ["repository_id", "seq"])
+    op.create_index(
+        "ix_changes_swept",
+        "changes",
+        ["at"],
+        sqlite_where=sa.text("origin = 'sweep'"),
+        postgresql_where=sa.text("origin = 'sweep'"),
+    )
     op.create_table(
-        "facts",
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("value", Json),
-        sa.PrimaryKeyConstraint("name"),
+        "facts", sa.Column("name", sa.Text(), nullable=False), sa.Column("value", Json), sa.PrimaryKeyConstraint("name")
     )
     op.create_table(
         "installations",
