@@ -101,13 +101,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("repository_id", "number"),
     )
     op.create_index(
-        "ix_issues_milestone_id_state",
-        "issues",
-        ["milestone_id", "state"],
-        sqlite_where=sa.text("milestone_id IS NOT NULL"),
-        postgresql_where=sa.text("milestone_id IS NOT NULL"),
-    )
-    op.create_index(
         "ix_issues_recount",
         "issues",
         ["repository_id"],
@@ -115,9 +108,6 @@ def upgrade() -> None:
         postgresql_where=sa.text("mirror_recount"),
     )
     op.create_index("ix_issues_repository_id_created_at_number", "issues", ["repository_id", "created_at", "number"])
-    op.create_index(
-        "ix_issues_repository_id_state_created_at_number", "issues", ["repository_id", "state", "created_at", "number"]
-    )
     op.create_index("ix_issues_repository_id_updated_at_number", "issues", ["repository_id", "updated_at", "number"])
     op.create_index(
         "ix_issues_state_updated_at_repository_id_number_user_id",
@@ -176,13 +166,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("repository_id", "number"),
     )
     op.create_index(
-        "ix_pull_requests_milestone_id_state",
-        "pull_requests",
-        ["milestone_id", "state"],
-        sqlite_where=sa.text("milestone_id IS NOT NULL"),
-        postgresql_where=sa.text("milestone_id IS NOT NULL"),
-    )
-    op.create_index(
         "ix_pull_requests_recount",
         "pull_requests",
         ["repository_id"],
@@ -191,11 +174,6 @@ def upgrade() -> None:
     )
     op.create_index(
         "ix_pull_requests_repository_id_created_at_number", "pull_requests", ["repository_id", "created_at", "number"]
-    )
-    op.create_index(
-        "ix_pull_requests_repository_id_state_created_at_number",
-        "pull_requests",
-        ["repository_id", "state", "created_at", "number"],
     )
     op.create_index(
         "ix_pull_requests_repository_id_updated_at_number", "pull_requests", ["repository_id", "updated_at", "number"]
@@ -224,12 +202,8 @@ def upgrade() -> None:
         sa.Column("mirror_fetched_at", sa.Double()),
         sa.PrimaryKeyConstraint("id", "repository_id"),
     )
-    op.create_index("ix_issue_comments_repository_id_id", "issue_comments", ["repository_id", "id"])
     op.create_index(
         "ix_issue_comments_repository_id_issue_number_id", "issue_comments", ["repository_id", "issue_number", "id"]
-    )
-    op.create_index(
-        "ix_issue_comments_repository_id_updated_at_id", "issue_comments", ["repository_id", "updated_at", "id"]
     )
     op.create_table(
         "reviews",
@@ -292,12 +266,8 @@ def upgrade() -> None:
         sa.Column("mirror_fetched_at", sa.Double()),
         sa.PrimaryKeyConstraint("id", "repository_id"),
     )
-    op.create_index("ix_review_comments_repository_id_id", "review_comments", ["repository_id", "id"])
     op.create_index(
         "ix_review_comments_repository_id_pull_number_id", "review_comments", ["repository_id", "pull_number", "id"]
-    )
-    op.create_index(
-        "ix_review_comments_repository_id_updated_at_id", "review_comments", ["repository_id", "updated_at", "id"]
     )
     op.create_table(
         "discussions",
