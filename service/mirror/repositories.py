@@ -118,9 +118,8 @@ def mark_verified(connection: Connection, repository_id: int) -> None:
     _update(connection, [repository_id], last_verified_at=datetime.now(UTC), mirror_audit_due_at=next_audit)
 
 
-def bring_audits_forward(connection: Connection, ids: Collection[int] | None = None) -> None:
-    everyone = ids if ids is not None else [repository.id for repository in where(connection, ACTIVE)]
-    _update(connection, everyone, mirror_audit_due_at=0)
+def bring_audits_forward(connection: Connection) -> None:
+    _update(connection, [repository.id for repository in where(connection, ACTIVE)], mirror_audit_due_at=0)
 
 
 def forget_scans(connection: Connection, ids: Collection[int]) -> None:

@@ -52,7 +52,8 @@ class Finding(NamedTuple):
 
 def audit_repository(run: Run) -> None:
     def work(visit: Visit) -> None:
-        if findings := audit(visit, f"rolling {visit.repository.id}", Mode.ROLLING):
+        mode = Mode.REPAIR if run.task.payload == "repair" else Mode.ROLLING
+        if findings := audit(visit, f"rolling {run.task.subject}", mode):
             log.info("audit found differences", found=len(findings), mended=sum(each.repaired for each in findings))
 
     visit_for(run, Priority.AUDIT, work)

@@ -186,7 +186,8 @@ def _confirm_removal(context: Context, repository: Repository) -> None:
         name_reused = (
             len(repositories.where(connection, repositories.ACTIVE, repositories.named(repository.full_name))) > 1
         )
-        if holder is None or name_reused:
+        standing = holder and installations.standings(connection).get(holder.body["id"])
+        if holder is None or name_reused or standing != Standing.ACTIVE:
             repositories.freeze(connection, [repository.id], "It was deleted, moved or removed from the installation.")
         else:
             repositories.assign(connection, [repository.id], holder.body["id"])

@@ -110,8 +110,7 @@ class _Inquiry:
     def _conclude_unheld(self, doubt: Doubt) -> None:
         """Not ours and not on GitHub. That may be lag, so look once more before taking its orphans."""
         if self._is_pull_request(doubt.number) and self.kind is ISSUE:
-            pull = self.visit.ref(PULL_REQUEST, doubt.ref.key)
-            self._again(Doubt(pull, doubt.number))
+            self.findings.again.append(Doubt(self.visit.ref(PULL_REQUEST, doubt.ref.key), doubt.number))
         elif doubt.ref in self.buried:
             return
         elif doubt.hint != Hint.UNLISTED:

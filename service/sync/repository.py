@@ -8,12 +8,13 @@ from service.github.pulse import FORBIDDEN
 from service.mirror import repositories
 from service.mirror.kinds import DISCUSSION, ISSUE, Kind
 from service.mirror.repositories import Repository
-from service.sync import doubts, scans
+from service.sync import AUDIT, DISCOVER, doubts, scans
 from service.sync.census import take_census
 from service.sync.listing import list_kind
 from service.sync.refetch import recount, settle_due
 from service.sync.scans import Scan
 from service.sync.visit import Visit, visit_for
+from service.work import tasks
 from service.work.outcomes import Wait
 from service.work.runner import Run
 
@@ -80,7 +81,9 @@ def _check_name_held(visit: Visit) -> None:
     except AccessLost:
         with visit.write() as connection:
             repositories.forget_scans(connection, [visit.repository.id])
-            repositories.bring_audits_forward(connection, [visit.repository.id])
+            subject = f"{visit.repository.id} repair"
+            tasks.ask(connection, AUDIT, subject, repository_id=visit.repository.id, payload="repair")
+            tasks.ask(connection, DISCOVER, hurry=True)
         raise
 
 

@@ -1,0 +1,239 @@
+"""Webhooks into rows, with GitHub's API never consulted."""
+
+import itertools
+import json
+import sys
+from contextlib import suppress
+
+import pytest
+
+from service.github import events
+from service.sync.drain import drain
+
+
+@pytest.fixture
+def repo(github, gapless):
+    gapless.configure(GAPLESS_ACCOUNTS="ACME")
+    github.faults.down = True
+    repo = github.create_repository("acme/widgets")
+    github.webhooks.take()
+    return repo
+
+
+def copy_of(github, webhook, change=lambda payload: None):
+    payload = json.loads(json.dumps(webhook.payload))
+    change(payload)
+    return github.webhooks.sign(webhook.event, payload)
+
+
+@pytest.mark.both_databases
+def test_the_first_webhook_creates_its_repository(github, gapless, repo):
+    github.open_issue(repo, "Crash on start", labels=["bug"])
+
+    gapless.deliver(*github.webhooks.take("issues.opened"))
+
+    assert gapless.differences() == []
+    assert gapless.value("select mirror_state from repositories") == "backfilling"
+
+
+def test_every_order_of_a_pull_requests_life_ends_as_on_github(github, gapless, repo):
+    lives = []
+    for _ in range(120):
+        pull = github.open_pull(repo, "Draft title")
+        for step in (lambda p: github.edit(p, title="Final"), github.close, github.reopen, github.merge_pull):
+            gapless.clock.shift(2)
+            step(pull)
+        lives.append(github.webhooks.take())
+
+    orders = itertools.permutations(range(5))
+    gapless.deliver(*(life[i] for life, order in zip(lives, orders, strict=True) for i in order))
+
+    assert gapless.differences() == []
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_a_late_full_pull_request_corrects_what_a_newer_short_one_did_not_carry(github, gapless, repo, order):
+    pull = github.open_pull(repo, "Grows", additions=1)
+    gapless.clock.shift(2)
+    github.push(pull, additions=50)
+    gapless.clock.shift(2)
+    github.add_review(pull, "approved")
+    webhooks = github.webhooks.take()
+
+    for index in order:
+        gapless.deliver(webhooks[index])
+
+    assert gapless.differences() == []
+
+
+def test_a_repeat_writes_nothing_and_makes_no_change_entry(github, gapless, repo):
+    github.open_issue(repo, "Once")
+    [webhook] = github.webhooks.take()
+    gapless.deliver(webhook)
+    before = gapless.rows("select * from issues"), gapless.rows("select * from changes")
+
+    gapless.deliver(webhook, copy_of(github, webhook))
+
+    assert (gapless.rows("select * from issues"), gapless.rows("select * from changes")) == before
+
+
+def test_a_change_entry_names_fields_and_states_and_holds_no_text(github, gapless, repo):
+    issue = github.open_issue(repo, "Secret title")
+    gapless.clock.shift(2)
+    github.close(issue)
+
+    gapless.deliver()
+
+    created, closed = gapless.rows("select * from changes where kind = 'issue' order by seq")
+    assert (created["action"], created["origin"], created["id"], created["number"]) == (
+        "created",
+        "webhook",
+        issue.id,
+        1,
+    )
+    assert (closed["action"], closed["old_state"], closed["new_state"]) == ("updated", "open", "closed")
+    assert "state" in json.loads(closed["fields"])
+    assert "Secret" not in str(gapless.rows("select * from changes"))
+
+
+@pytest.mark.both_databases
+def test_odd_but_legal_payloads_land(github, gapless, repo):
+    github.open_issue(repo, "Odd")
+
+    def make_odd(payload):
+        del payload["installation"]
+        payload["action"] = "not_yet_invented"
+        payload["issue"] |= {"id": 2**62 + 1, "body": "a\0b\udc00", "user": None, "assignees": [None], "new": {"x": 1}}
+
+    gapless.deliver(copy_of(github, github.webhooks.take()[0], make_odd))
+
+    assert gapless.rows("select id, body, user_id from issues") == [
+        {"id": 2**62 + 1, "body": "a\ufffdb\ufffd", "user_id": None}
+    ]
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize(
+    "flaw", [{"number": "one"}, {"updated_at": "never"}, {"id": 2**70}, {"title": 5}, {"labels": 5}]
+)
+def test_a_malformed_delivery_is_a_dead_letter_and_its_neighbours_land(github, gapless, repo, flaw):
+    for title in ("Before", "Broken", "After"):
+        github.open_issue(repo, title)
+    before, broken, after = github.webhooks.take()
+    broken = copy_of(github, broken, lambda payload: payload["issue"].update(flaw))
+
+    gapless.deliver(before, broken, after)
+
+    assert gapless.column("select title from issues order by number") == ["Before", "After"]
+    assert [(letter["kind"], letter["subject"]) for letter in gapless.dead_letters()] == [("delivery", broken.guid)]
+
+
+@pytest.mark.both_databases
+def test_a_delivery_that_the_database_refuses_is_retried_alone_and_then_dead(github, gapless, repo):
+    gapless.execute("create unique index one_title on issues (title)")
+    for title in ("Same", "Same", "Other"):
+        github.open_issue(repo, title)
+
+    gapless.deliver()
+    assert gapless.column("select number from issues order by number") == [1, 3]
+    assert gapless.dead_letters() == []
+    for _ in range(8):
+        gapless.clock.shift(700)
+        drain(gapless.context)
+
+    assert len(gapless.dead_letters()) == 1
+    assert "Same" not in gapless.dead_letters()[0]["error"]
+
+
+def test_a_delivery_that_kills_its_worker_every_time_is_dead_and_takes_no_neighbour_along(
+    github, gapless, repo, monkeypatch
+):
+    for title in ("Before", "Killer", "After"):
+        github.open_issue(repo, title)
+    for webhook in github.webhooks.take():
+        gapless.receive(webhook)
+    parse = events.parse
+    monkeypatch.setattr(
+        events, "parse", lambda name, raw: sys.exit() if raw["issue"]["title"] == "Killer" else parse(name, raw)
+    )
+
+    for _ in range(10):
+        with suppress(SystemExit):
+            drain(gapless.context)
+        gapless.clock.shift(31)
+
+    assert gapless.column("select title from issues order by number") == ["Before", "After"]
+    assert "worker died" in gapless.dead_letters()[0]["error"]
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+@pytest.mark.parametrize("together", [True, False], ids=["one batch", "one by one"])
+def test_deleted_text_stays_gone_from_rows_and_payloads_in_any_order(github, gapless, repo, order, together):
+    issue = github.open_issue(repo, "Leak")
+    gapless.deliver()
+    comment = github.add_comment(issue, "hunter2")
+    github.edit_comment(comment, "hunter2 again")
+    github.delete_comment(comment)
+    webhooks = github.webhooks.take()
+
+    for batch in [[webhooks[i] for i in order]] if together else [[webhooks[i]] for i in order]:
+        gapless.deliver(*batch)
+
+    assert gapless.differences() == []
+    assert gapless.column("select event from deliveries where payload is not null") == ["issues"]
+
+
+def test_a_deleted_issue_takes_its_thread_and_blocks_late_children(github, gapless, repo):
+    issue = github.open_issue(repo, "Doomed", labels=["bug"])
+    github.add_comment(issue, "Stored")
+    gapless.deliver()
+    github.add_comment(issue, "Late")
+    late = github.webhooks.take()
+    github.delete_issue(issue)
+
+    gapless.deliver()
+    gapless.deliver(*late)
+
+    assert gapless.differences() == []
+    assert gapless.rows("select * from issue_labels") == []
+    assert gapless.column("select event from deliveries where payload is not null") == ["label"]
+
+
+def test_a_label_embedded_in_a_late_webhook_neither_overwrites_nor_resurrects(github, gapless, repo):
+    renamed, deleted = github.create_label(repo, "old name"), github.create_label(repo, "doomed")
+    github.open_issue(repo, "Labelled", labels=["old name", "doomed"])
+    late = github.webhooks.take("issues")
+    github.edit_label(renamed, name="new name")
+    github.delete_label(deleted)
+
+    gapless.deliver()
+    gapless.deliver(*late)
+
+    assert gapless.differences() == []
+
+
+def test_a_same_second_dispute_is_settled_by_github(github, gapless, repo):
+    github.faults.down = False
+    issue = github.open_issue(repo, "First")
+    gapless.sweep()
+    github.edit(issue, title="Second", at=issue.updated_at)
+    gapless.deliver(*reversed(github.webhooks.take()))
+    assert gapless.value("select title from issues") == "First"
+
+    gapless.pass_overlap()
+    gapless.work("refetch")
+
+    assert gapless.value("select title from issues") == "Second"
+    assert gapless.rows("select * from doubts") == []
+
+
+def test_a_disabled_repository_keeps_no_payload_and_gets_no_row(github, gapless, repo):
+    github.open_issue(repo, "Before")
+    gapless.deliver()
+    gapless.cli("repos", "disable", "acme/*")
+    github.open_issue(repo, "After")
+
+    gapless.deliver()
+
+    assert gapless.column("select title from issues") == ["Before"]
+    assert gapless.value("select payload from deliveries order by id desc") is None
