@@ -3,8 +3,11 @@
 import os
 import signal
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from typing import Any
 
+import structlog
 from rq import get_current_job
 
 from service.context import Context
@@ -32,6 +35,9 @@ class Shutdown:
 
 stopping = Shutdown()
 
+#: Outbound tasks mostly wait for other people's servers, so they run side by side. Each bounds its own time.
+_outbound = ThreadPoolExecutor(max_workers=64, thread_name_prefix="outbound")
+
 
 @cache
 def context() -> Context:
@@ -47,4 +53,13 @@ def drain() -> None:
 
 
 def run_task(task_id: int) -> None:
-    runner.run_task(context(), HANDLERS, task_id, stopping=stopping)
+    job = get_current_job()
+    if job and job.origin == queues.OUTBOUND:
+        _outbound.submit(runner.run_task, context(), HANDLERS, task_id, stopping=stopping).add_done_callback(_report)
+    else:
+        runner.run_task(context(), HANDLERS, task_id, stopping=stopping)
+
+
+def _report(finished: Future[Any]) -> None:
+    if error := finished.exception():
+        structlog.get_logger().error("job raised; the clock will queue its work again", exc_info=error)
