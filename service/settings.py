@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from dotenv.parser import parse_stream
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -199,6 +200,8 @@ class Settings(BaseSettings):
 def load_settings(**overrides: Any) -> Settings:
     """Read the settings, or raise one line that names the wrong one and the remedy."""
     try:
+        if "_env_file" not in overrides:
+            _check_dot_env(Path(".env"))
         return Settings(**overrides)
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
@@ -206,3 +209,15 @@ def load_settings(**overrides: Any) -> Settings:
         raise UsageError(f"{name.upper()} is not valid. Set it to {remedy}.") from None
     except UnicodeDecodeError:
         raise UsageError(".env is not UTF-8 text. Save it again with the UTF-8 encoding.") from None
+
+
+def _check_dot_env(path: Path) -> None:
+    """A line that cannot be parsed would otherwise be skipped, and its setting silently left at the default."""
+    if path.is_file():
+        with path.open(encoding="utf-8-sig") as lines:
+            for binding in parse_stream(lines):
+                if binding.error or (binding.key and binding.value is None):
+                    raise UsageError(
+                        f".env cannot be read at line {binding.original.line}. "
+                        "Write NAME=VALUE, with quotes around a value that spans several lines."
+                    )

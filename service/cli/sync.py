@@ -18,7 +18,7 @@ from service.ops.foreground import sweep_now
 from service.sync import accounts
 from service.words import counted
 
-_QUERY = "select number, title from issues where state = 'open' order by updated_at desc limit 5"
+_QUERY = "select number, state, title from issues order by updated_at desc limit 5"
 
 wait_option = click.option("--wait", "patient", is_flag=True, help="Wait out a spent rate limit instead of stopping.")
 

@@ -5,6 +5,7 @@ unmarked. Position and marks are in SQL, so it resumes across turns and rate-lim
 """
 
 import time
+from dataclasses import replace
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -73,7 +74,7 @@ def abandon(connection: Connection, *conditions: Any) -> None:
 
 class _Audit:
     def __init__(self, visit: Visit, owner: str, mode: Mode) -> None:
-        self.visit = visit
+        self.visit = replace(visit, trusts_mirror=False)
         self.mode = mode
         with visit.write() as connection:
             if (row := connection.execute(select(audits).where(audits.c.owner == owner)).first()) is None:

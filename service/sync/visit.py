@@ -37,6 +37,7 @@ class Visit:
     remote: Remote
     transaction: Callable[[], AbstractContextManager[Connection]]
     checkpoint: Callable[[], None]
+    trusts_mirror: bool = True  # False in an audit, which must not explain GitHub by the rows under test.
     _labels: dict[str, int] = field(default_factory=dict)
     _labels_relisted: bool = False
 
@@ -95,7 +96,7 @@ class Visit:
 
     def _label_ids(self, nodes: list[Raw]) -> list[int] | None:
         """Find GraphQL's labels among ours, by node id or else by name. Ask GitHub once if one is new."""
-        if nodes and not self._labels:
+        if nodes and not self._labels and self.trusts_mirror:
             with self.context.db.read() as connection:
                 query = select(labels.c.id, labels.c.node_id, labels.c.name)
                 for row in connection.execute(query.where(labels.c.repository_id == self.repository.id)):

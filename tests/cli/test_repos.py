@@ -1,0 +1,79 @@
+from pathlib import Path
+
+import pytest
+
+from service.db.tables import whole_schema
+from service.simulator import Counts, seed_repository
+
+WORLD = Counts(issues=4, pulls=2, comments=6, reviews=2, review_comments=2, releases=1, discussions=1)
+
+
+@pytest.fixture
+def repos(github, gapless):
+    repos = [seed_repository(github, f"acme/{name}", WORLD) for name in ("secret-lab", "widgets")]
+    gapless.sweep()
+    return repos
+
+
+def states(gapless, *patterns):
+    return {each["full_name"]: each["mirror_state"] for each in gapless.cli_json("repos", "list", *patterns)}
+
+
+def test_a_disabled_repository_is_left_alone_and_catches_up_when_enabled(github, gapless, repos):
+    gapless.cli("repos", "disable", "ACME/secret-*")
+    github.open_issue(repos[0], "While off")
+    github.delete_comment(github.all(repos[0], "issue_comments")[0])
+    gapless.deliver()
+    gapless.settle()
+    assert states(gapless) == {"acme/secret-lab": "disabled", "acme/widgets": "live"}
+    assert gapless.value("select count(*) from issues") == 8
+
+    gapless.cli("repos", "enable", "acme/*")
+    gapless.work()
+    gapless.settle()
+
+    assert states(gapless, "*/secret-lab") == {"acme/secret-lab": "live"}
+    assert gapless.differences() == []
+
+
+def test_a_pattern_that_matches_nothing_is_an_error_and_changes_nothing(gapless, repos):
+    result = gapless.cli("repos", "disable", "acme/widgets", "acme/typo")
+
+    assert (result.exit_code, "acme/typo" in result.stderr) == (2, True)
+    assert set(states(gapless).values()) == {"live"}
+
+
+@pytest.mark.parametrize("answer", ["n\n", ""], ids=["declined", "no terminal"])
+def test_purge_previews_and_removes_nothing_unless_confirmed(gapless, repos, answer):
+    result = gapless.cli("repos", "purge", "acme/secret-lab", input=answer)
+
+    assert (result.exit_code, "4 issues" in result.stdout) == (1, True)
+    assert gapless.differences() == []
+
+
+@pytest.mark.both_databases
+def test_purge_removes_every_trace_and_stays_in_force(github, gapless, repos):
+    secret, kept = repos
+    github.edit_repository(secret, description="zebracode")
+    github.open_issue(secret, "zebracode", user="zebracoder")
+    gapless.deliver()
+    github.open_issue(secret, "zebracode, still in the inbox")
+    gapless.receive(github.webhooks.take()[0])
+
+    assert gapless.cli("repos", "purge", "acme/secret-lab", input="y\n").exit_code == 0
+
+    assert gapless.value("select count(*) from deliveries where payload is not null") == 0
+    gapless.settle()
+    owned = [table.name for table in whole_schema().sorted_tables if "repository_id" in table.c]
+    left = {name: gapless.value(f"select count(*) from {name} where repository_id = {secret.id}") for name in owned}
+    assert {name: count for name, count in left.items() if count} == {"changes": 1}
+    assert "zebracode" not in str(gapless.rows("select * from users") + gapless.rows("select * from repositories"))
+    if gapless.context.db.is_sqlite:
+        gapless.context.db.close()
+        assert [path for path in Path().glob("gapless.db*") if b"zebracode" in path.read_bytes()] == []
+    assert states(gapless) == {"acme/secret-lab": "disabled", "acme/widgets": "live"}
+    assert gapless.cli("verify").exit_code == 0
+
+    gapless.cli("repos", "enable", "acme/secret-lab")
+    gapless.work()
+    assert gapless.differences(secret, kept) == []
