@@ -104,10 +104,20 @@ class _World:
         self.repository_id, name, start = n + 1, f"repo-{n}", self.end - _YEARS
         self.add(
             t.repositories,
-            **{"id": n + 1, "name": name, "full_name": f"acme/{name}", "owner_id": 1, "node_id": f"R_{n}"},
-            **{"html_url": f"https://github.example/acme/{name}", "description": self.text(4, 10)},
-            **{"private": True, "archived": False, "has_issues": True, "default_branch": "main"},
-            **{"created_at": iso(start), "updated_at": iso(self.end), "last_swept_at": iso(datetime.now(UTC))},
+            id=n + 1,
+            name=name,
+            full_name=f"acme/{name}",
+            owner_id=1,
+            node_id=f"R_{n}",
+            html_url=f"https://github.example/acme/{name}",
+            description=self.text(4, 10),
+            private=True,
+            archived=False,
+            has_issues=True,
+            default_branch="main",
+            created_at=iso(start),
+            updated_at=iso(self.end),
+            last_swept_at=iso(datetime.now(UTC)),
             mirror_state="live",
         )
         self.labels = [self.owned(t.labels, name=label, color="d73a4a", default=False) for label in LABELS]
@@ -127,15 +137,27 @@ class _World:
             tag = f"v{release // 50}.{release // 5 % 10}.{release % 5}"
             self.owned(
                 t.releases,
-                **{"tag_name": tag, "name": tag, "body": self.text(20, 80), "target_commitish": "main", "assets": "[]"},
-                **{"draft": False, "prerelease": False, "user_id": self.user(), "created_at": at, "published_at": at},
+                tag_name=tag,
+                name=tag,
+                body=self.text(20, 80),
+                target_commitish="main",
+                assets="[]",
+                draft=False,
+                prerelease=False,
+                user_id=self.user(),
+                created_at=at,
+                published_at=at,
             )
         return Filled(n + 1, f"acme/{name}", threads)
 
     def post(self, created: int, updated: int, most_words: int) -> dict[str, Any]:
         return {
-            **{"user_id": self.user(), "body": self.text(5, most_words) + ".", "author_association": "MEMBER"},
-            **{"created_at": iso(created), "updated_at": iso(updated), "mirror_version": updated},
+            "user_id": self.user(),
+            "body": self.text(5, most_words) + ".",
+            "author_association": "MEMBER",
+            "created_at": iso(created),
+            "updated_at": iso(updated),
+            "mirror_version": updated,
             "reactions": msgspec.json.encode(_REACTIONS).decode(),
         }
 
@@ -144,18 +166,30 @@ class _World:
         updated = min(created + int(rng.expovariate(1 / 864_000)), self.end)
         closed = rng.random() < 0.8
         row = self.post(created, updated, 90) | {
-            **{"number": number, "title": self.text(4, 10), "locked": False, "comments": replies},
-            **{"state": "closed" if closed else "open", "closed_at": iso(updated) if closed else None},
+            "number": number,
+            "title": self.text(4, 10),
+            "locked": False,
+            "comments": replies,
+            "state": "closed" if closed else "open",
+            "closed_at": iso(updated) if closed else None,
             "state_reason": "completed" if closed and not is_pull else None,
             "milestone_id": rng.choice(self.milestones) if rng.random() < 0.05 else None,
         }
         if is_pull:
             merged = closed and rng.random() < 0.85
             row |= {
-                **{"issue_id": next(self.ids), "issue_node_id": f"I_{number}", "issue_updated_at": row["updated_at"]},
-                **{"draft": False, "merged": merged, "merged_at": row["closed_at"] if merged else None},
-                **{"head_ref": f"change-{number}", "head_sha": rng.randbytes(20).hex(), "head_user_id": 1},
-                **{"base_ref": "main", "base_sha": rng.randbytes(20).hex(), "head_repository_id": self.repository_id},
+                "issue_id": next(self.ids),
+                "issue_node_id": f"I_{number}",
+                "issue_updated_at": row["updated_at"],
+                "draft": False,
+                "merged": merged,
+                "merged_at": row["closed_at"] if merged else None,
+                "head_ref": f"change-{number}",
+                "head_sha": rng.randbytes(20).hex(),
+                "head_user_id": 1,
+                "base_ref": "main",
+                "base_sha": rng.randbytes(20).hex(),
+                "head_repository_id": self.repository_id,
                 "requested_teams": "[]",
             }
         kind = t.pull_requests if is_pull else t.issues

@@ -13,6 +13,7 @@ from service.errors import UsageError
 from service.mirror import kinds, repositories, search_index, search_qualifiers
 from service.mirror.access import Access
 from service.mirror.kinds import Kind
+from service.mirror.reads import standing
 from service.mirror.reads.conditions import Condition, comment_count
 from service.mirror.repositories import Repository
 from service.mirror.search_index import Place
@@ -85,8 +86,7 @@ def kinds_of(query: Query) -> list[Kind]:
 def _scope(connection: Connection, access: Access, query: Query) -> tuple[list[Repository], list[int] | None]:
     """The repositories to search, and their ids unless that is every one."""
     everything = repositories.where(connection)
-    by_precedence = sorted(everything, key=lambda each: (each.active, each.id))  # A name's present holder wins.
-    visible = {each.full_name.lower(): each for each in by_precedence if access.allows(each.full_name)}
+    visible = standing.readable(everything, access)
     names, owners = query.values("repo"), query.values(*_OWNERS)
     known_owners = {name.partition("/")[0] for name in visible}
     for missing in [*(n for n in names if n not in visible), *(o for o in owners if o not in known_owners)]:

@@ -81,7 +81,7 @@ def scrub(db: Database, *, seconds: float = float("inf")) -> bool:
         with db.write(durable=False) as connection:
             before = connection.scalar(select(func.total_changes()))
             connection.exec_driver_sql("INSERT INTO search_words (search_words, rank) VALUES ('merge', ?)", (pages,))
-            if connection.scalar(select(func.total_changes() - before)) < 2:  # FTS5's sign that nothing is left.
+            if connection.scalar(select(func.total_changes() - before < 2)):  # FTS5's sign that nothing is left.
                 left = func.max(search_erasures.c.pending - pending, 0)
                 connection.execute(search_erasures.update().values(pending=left))
                 break

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, and_, false, func, null, or_, select, true
+from sqlalchemy import ColumnElement, and_, false, func, literal, null, or_, select, true
 
 from service.db.tables.mirror import milestones, repositories
 from service.errors import UsageError
@@ -120,7 +120,7 @@ def _within(column: ColumnElement[Any], name: str, value: str, span: Callable[[s
     try:
         if compared := re.fullmatch(r"([<>]=?)(.*)", value):
             first, last = span(compared[2])
-            return {">": column > last, ">=": column >= first, "<": column < first, "<=": column <= last}[compared[1]]
+            return column.bool_op(compared[1])(literal(last if compared[1] in (">", "<=") else first, column.type))
         low, dots, high = value.partition("..")
         high = high if dots else low
         return and_(

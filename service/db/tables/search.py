@@ -4,7 +4,7 @@ Triggers keep the `search_*` objects in step with the mirror. They differ by dat
 migration alone defines them; here they are described just well enough to query.
 """
 
-from sqlalchemy import BigInteger, Index, Integer, column, table, text
+from sqlalchemy import BigInteger, Index, Integer, column, func, table, text
 
 from service.db.tables import mirror as t
 
@@ -29,3 +29,8 @@ for _threads in (t.issues, t.pull_requests):
 for _comments in (t.issue_comments, t.review_comments):
     Index(None, _comments.c.repository_id, _comments.c.id)
     Index(None, _comments.c.repository_id, _comments.c.updated_at, _comments.c.id)
+Index(None, t.issue_comments.c.repository_id, t.issue_comments.c.created_at, t.issue_comments.c.id)
+
+#: A pull request's `updated_at` as the issue routes show it. A webhook gives only its own clock.
+pull_issue_clock = func.coalesce(t.pull_requests.c.issue_updated_at, t.pull_requests.c.updated_at)
+Index("ix_pull_requests_issue_clock", t.pull_requests.c.repository_id, pull_issue_clock, t.pull_requests.c.number)

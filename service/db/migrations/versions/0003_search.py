@@ -71,6 +71,10 @@ def upgrade() -> None:
     for table in ("issue_comments", "review_comments"):
         op.create_index(f"ix_{table}_repository_id_id", table, ["repository_id", "id"])
         op.create_index(f"ix_{table}_repository_id_updated_at_id", table, ["repository_id", "updated_at", "id"])
+    columns = ["repository_id", "created_at", "id"]
+    op.create_index("ix_issue_comments_repository_id_created_at_id", "issue_comments", columns)
+    clock = sa.text("coalesce(issue_updated_at, updated_at)")
+    op.create_index("ix_pull_requests_issue_clock", "pull_requests", ["repository_id", clock, "number"])
 
 
 def _sqlite() -> list[str]:

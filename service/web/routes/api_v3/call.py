@@ -1,0 +1,88 @@
+"""One request: who is asking, about which repository, and how far the answer can be trusted."""
+
+from collections.abc import Collection, Sequence
+from urllib.parse import quote, urlsplit
+
+from flask import request
+from sqlalchemy import Connection
+
+from service.db.types import iso
+from service.mirror import kinds, repositories, rows
+from service.mirror.access import Access
+from service.mirror.kinds import Kind
+from service.mirror.reads import standing
+from service.mirror.records import Ref
+from service.mirror.repositories import Repository
+from service.web.auth import current_context
+from service.web.routes.api_v3 import parameters, refusals
+from service.web.routes.api_v3.refusals import OPT_IN_HEADER, PREFIX, Refusal
+from service.web.routes.api_v3.shapes import Shapes
+
+
+class Call:
+    repository: Repository  # Set by `enter`.
+
+    def __init__(self, connection: Connection, access: Access) -> None:
+        settings = current_context().settings
+        public = settings.gapless_public_url
+        # The address that the client used. Behind a proxy, only the setting knows its scheme.
+        root = public if public and urlsplit(public).netloc == request.host else request.root_url
+        self.connection = connection
+        self.access = access
+        self.shapes = Shapes(connection, root.rstrip("/") + PREFIX, settings.github_web_url)
+        self.url = self.shapes.api + quote(request.path.removeprefix(PREFIX))  # Where links to other pages point.
+        self.headers: dict[str, str] = {}
+        self.gaps = standing.Gaps([], set())
+
+    def enter(self, name: str | int, needed: Collection[Kind]) -> None:
+        """Go into the repository that the path names, by name or by id."""
+        if isinstance(name, int):
+            found = repositories.by_id(self.connection, name)
+        else:
+            found = repositories.by_name(self.connection, name)
+        if found is None or not standing.readable([found], self.access):
+            raise refusals.not_mirrored(f"repository {name}")
+        self.repository = found
+        # By id, so that a walk stays in one repository even if its name passes to another.
+        tail = request.path.removeprefix(PREFIX).split("/")[3 if isinstance(name, int) else 4 :]
+        self.url = self.shapes.api + quote("/".join(["/repositories", str(found.id), *tail]))
+        self.draw_on([found], standing.gaps(self.connection, [found], needed))
+        self.insist_on_whole()
+
+    def draw_on(self, sources: Sequence[Repository], gaps: standing.Gaps) -> None:
+        """Say in headers how fresh and how whole the least of these repositories is."""
+        self.shapes.within(sources)
+        self.gaps = gaps
+        if sources:
+            self.headers["X-Gapless-State"] = ", ".join(sorted({each.mirror_state for each in sources}))
+            swept = [each.last_swept_at for each in sources if each.last_swept_at]
+            self.headers["X-Gapless-Swept-At"] = iso(min(swept)) if len(swept) == len(sources) else "never"
+        if gaps.reasons or gaps.parked:
+            self.headers["X-Gapless-Incomplete"] = "true"
+
+    def insist_on_whole(self) -> None:
+        by_parameter = parameters.choice("allow_incomplete", "false", "true", "0", "1") in ("true", "1")
+        by_header = request.headers.get(OPT_IN_HEADER, "").lower() in ("true", "1")
+        if self.gaps.reasons and not (by_parameter or by_header):
+            raise refusals.incomplete(self.gaps.reasons[0])
+
+    def find(self, key: int, *among: Kind) -> Ref:
+        """Load the row with this number or id, or refuse as GitHub would."""
+        refs = [Ref(kind, self.repository.id, key) for kind in among]
+        for ref in self.shapes.load(refs):
+            self.require_enabled(ref.kind)
+            return ref
+        if among[0] in (kinds.ISSUE, kinds.DISCUSSION) and rows.load_tombstones(self.connection, refs):
+            raise Refusal(410, f"This {among[0].name} was deleted, or moved elsewhere")
+        if any((ref.repository_id, ref.kind.name, key) in self.gaps.parked for ref in refs):
+            raise Refusal(503, "GitHub has this, but it could not be stored. `gapless dlq list` says why.")
+        raise refusals.not_found()
+
+    def is_enabled(self, kind: Kind) -> bool:
+        """GitHub hides the issues or discussions of a repository that has switched them off."""
+        switches = {kinds.ISSUE: self.repository.has_issues, kinds.DISCUSSION: self.repository.has_discussions}
+        return switches.get(kind) is not False
+
+    def require_enabled(self, kind: Kind) -> None:
+        if not self.is_enabled(kind):
+            raise Refusal(410, f"{kind.name.title()}s are disabled for this repo")

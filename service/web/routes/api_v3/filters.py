@@ -1,0 +1,51 @@
+"""The filters and orders that several lists share."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, func
+
+from service.mirror.kinds import Kind
+from service.mirror.reads import conditions
+from service.mirror.reads.conditions import Condition
+from service.mirror.reads.pages import Listing, Part
+from service.web.routes.api_v3 import paging, parameters
+from service.web.routes.api_v3.account_shapes import Json
+from service.web.routes.api_v3.call import Call
+from service.web.routes.api_v3.refusals import invalid
+
+COMMENT_PARAMETERS = "sort direction since after"
+MAX_LABELS = 100
+
+
+def state(kind: Kind) -> list[Condition]:
+    wanted = parameters.choice("state", "open", "closed", "all")
+    return [] if wanted == "all" else [kind.table.c.state == wanted]
+
+
+def updated_since(kind: Kind) -> list[Condition]:
+    since = parameters.since()
+    return [kind.table.c.updated_at >= since] if since else []
+
+
+def threads(kind: Kind) -> list[Condition]:
+    """`state`, `labels` (all of them) and `creator`."""
+    names = {name.strip() for name in parameters.text("labels").split(",")} - {""}
+    if len(names) > MAX_LABELS:
+        raise invalid("labels", f"`labels` takes at most {MAX_LABELS} names.")
+    where = [*state(kind), *(conditions.labelled(kind, name) for name in sorted(names))]
+    if creator := parameters.text("creator"):
+        where.append(conditions.written_by(kind, creator))
+    return where
+
+
+def sorted_by(kind: Kind, sort: str) -> ColumnElement[Any]:
+    if sort in ("comments", "popularity"):
+        return func.coalesce(conditions.comment_count(kind), 0)
+    return kind.table.c[f"{sort.removesuffix('_at')}_at"]
+
+
+def comments(call: Call, kind: Kind, *where: Condition) -> list[Json]:
+    """Oldest id first. As on GitHub, `direction` counts only beside `sort`."""
+    sort = parameters.text("sort") and parameters.choice("sort", "created", "updated", "created_at")
+    part = Part(kind, sorted_by(kind, sort) if sort else None, [*where, *updated_since(kind)])
+    return paging.page(call, Listing(call.repository.id, [part], parameters.descending(default=False) and bool(sort)))

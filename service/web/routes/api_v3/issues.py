@@ -1,0 +1,92 @@
+"""Issues and their comments. As on GitHub, a pull request is an issue here too."""
+
+from sqlalchemy import false, null, or_, true
+
+from service.db.tables.mirror import issue_comments, milestones, pull_requests
+from service.db.tables.search import pull_issue_clock
+from service.mirror.kinds import ISSUE, ISSUE_COMMENT, MILESTONE, PULL_REQUEST, Kind
+from service.mirror.reads import conditions, related
+from service.mirror.reads.conditions import Condition
+from service.mirror.reads.pages import Listing, Part
+from service.web.routes.api_v3 import filters, paging, parameters
+from service.web.routes.api_v3.account_shapes import Json
+from service.web.routes.api_v3.call import Call
+from service.web.routes.api_v3.refusals import ask_github, invalid
+from service.web.routes.api_v3.routing import repository_route
+
+
+# GitHub's issue list is also where pull requests appear as issues, so that one listing vouches for both.
+@repository_route("/issues", ISSUE, takes="state labels creator assignee milestone type since sort direction after")
+def list_issues(call: Call) -> list[Json]:
+    sort = parameters.choice("sort", "created", "updated", "comments")
+    parts = [
+        Part(
+            kind,
+            pull_issue_clock if (kind, sort) == (PULL_REQUEST, "updated") else filters.sorted_by(kind, sort),
+            [*filters.threads(kind), _assignee(kind), _milestone(call, kind), _type(kind), _since(kind)],
+        )
+        for kind in (ISSUE, PULL_REQUEST)
+        if call.is_enabled(kind)
+    ]
+    return paging.page(call, Listing(call.repository.id, parts, parameters.descending(default=True)), call.shapes.issue)
+
+
+@repository_route("/issues/<id:number>", ISSUE)
+def get_issue(call: Call, number: int) -> Json:
+    return call.shapes.issue(call.find(number, ISSUE, PULL_REQUEST))
+
+
+@repository_route("/issues/<id:number>/labels", ISSUE)
+def list_issue_labels(call: Call, number: int) -> list[Json]:
+    if (labels := get_issue(call, number).get("labels")) is None:
+        raise ask_github("Gapless has not been told this issue's labels yet.")
+    return list(paging.sliced(call, labels))
+
+
+@repository_route("/issues/<id:number>/comments", ISSUE, ISSUE_COMMENT, takes="since after")
+def list_issue_comments(call: Call, number: int) -> list[Json]:
+    call.find(number, ISSUE, PULL_REQUEST)
+    return filters.comments(call, ISSUE_COMMENT, issue_comments.c.issue_number == number)
+
+
+@repository_route("/issues/comments", ISSUE_COMMENT, takes=filters.COMMENT_PARAMETERS)
+def list_comments(call: Call) -> list[Json]:
+    return filters.comments(call, ISSUE_COMMENT)
+
+
+@repository_route("/issues/comments/<id:comment_id>", ISSUE_COMMENT)
+def get_comment(call: Call, comment_id: int) -> Json:
+    return call.shapes.of(call.find(comment_id, ISSUE_COMMENT))
+
+
+def _since(kind: Kind) -> Condition:
+    if (since := parameters.since()) is None:
+        return true()
+    # A webhook moves only a pull request's own clock, and a poller must not miss it until the next sweep.
+    clocks = [pull_issue_clock, pull_requests.c.updated_at] if kind is PULL_REQUEST else [kind.table.c.updated_at]
+    return or_(*(clock >= since for clock in clocks))
+
+
+def _assignee(kind: Kind) -> Condition:
+    wanted = parameters.text("assignee")
+    if wanted in ("*", "none"):
+        anyone = conditions.linked(kind, "assignee_ids")
+        return anyone if wanted == "*" else ~anyone
+    return conditions.assigned(kind, wanted) if wanted else true()
+
+
+def _milestone(call: Call, kind: Kind) -> Condition:
+    wanted, column = parameters.text("milestone"), kind.table.c.milestone_id
+    if wanted in ("", "*", "none"):
+        return {"": true(), "*": column.is_not(None), "none": column.is_(None)}[wanted]
+    number = parameters.number("milestone", 0)
+    for milestone in related.keys(call.connection, MILESTONE, call.repository.id, milestones.c.number == number):
+        return column == milestone.key
+    raise invalid("milestone", f"There is no milestone {number}. Give a milestone's number, `*` or `none`.")
+
+
+def _type(kind: Kind) -> Condition:
+    wanted, column = parameters.text("type"), kind.table.c.get("type", null())
+    if wanted in ("", "*", "none"):
+        return {"": true(), "*": column.is_not(None), "none": column.is_(None)}[wanted]
+    return conditions.same_text(kind.table.c.type["name"].as_string(), wanted) if kind is ISSUE else false()
