@@ -1,0 +1,89 @@
+"""Which entries of the feed a reader, a subscription or a watch wants."""
+
+from collections.abc import Collection, Sequence
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection
+
+from service.changes import Origin
+from service.db.tables.changes import changes
+from service.errors import UsageError
+from service.mirror import repositories
+from service.mirror.access import OPERATOR, Access
+from service.mirror.kinds import BY_NAME
+from service.mirror.repositories import Repository
+
+KINDS = (*BY_NAME, "user", "request")
+ACTIONS = ("created", "updated", "deleted", "purged")
+ORIGINS = tuple(origin.value for origin in Origin)
+MOST_REPOSITORIES = 1000
+
+
+class Filter(msgspec.Struct, frozen=True):
+    """An empty part lets everything through.
+
+    A repository that was named outright is held by id, so a rename does not lose it. A pattern is
+    matched afresh each time, so it takes in new repositories.
+    """
+
+    repository_ids: Sequence[int] = ()
+    patterns: Sequence[str] = ()
+    kinds: Sequence[str] = ()
+    actions: Sequence[str] = ()
+    origins: Sequence[str] = ()
+
+    def chosen(self, connection: Connection) -> list[Repository]:
+        ids = set(self.repository_ids)
+        known = repositories.where(connection)
+        return [each for each in known if each.id in ids or repositories.matches(each.full_name, self.patterns)]
+
+    def names(self, connection: Connection) -> list[str]:
+        """Its repositories as they are called today, and its patterns."""
+        return [*(each.full_name for each in Filter(self.repository_ids).chosen(connection)), *self.patterns]
+
+    def conditions(self, connection: Connection) -> list[ColumnElement[bool]]:
+        parts = ((changes.c.kind, self.kinds), (changes.c.action, self.actions), (changes.c.origin, self.origins))
+        conditions: list[ColumnElement[bool]] = [column.in_(values) for column, values in parts if values]
+        if self.patterns:
+            conditions.append(changes.c.repository_id.in_([each.id for each in self.chosen(connection)]))
+        elif self.repository_ids:
+            conditions.append(changes.c.repository_id.in_(self.repository_ids))
+        return conditions
+
+
+def build(
+    connection: Connection,
+    names: Sequence[str] = (),
+    kinds: Sequence[str] = (),
+    actions: Sequence[str] = (),
+    origins: Sequence[str] = (),
+    *,
+    access: Access = OPERATOR,
+) -> Filter:
+    """A filter from what someone typed. A word that could match nothing is refused: it would look like silence."""
+    if len(names := _split(names)) > MOST_REPOSITORIES:
+        raise UsageError(f"Name at most {MOST_REPOSITORIES:,} repositories, or use a pattern such as 'OWNER/*'.")
+    visible = [each for each in repositories.where(connection) if access.allows(each.full_name)] if names else []
+    ids, patterns = [], []
+    for name in names:
+        # A repository that the token may not see is refused in the same words as one that does not exist.
+        if not (found := [each.id for each in visible if repositories.matches(each.full_name, [name])]):
+            raise UsageError(f"No mirrored repository matches {name!r}. `gapless repos list` shows them all.")
+        if set(name) & set("*?["):
+            patterns.append(name)
+        else:
+            ids += found
+    return Filter(
+        ids, patterns, among(KINDS, kinds, "kind"), among(ACTIONS, actions, "action"), among(ORIGINS, origins, "origin")
+    )
+
+
+def among(known: Collection[str], typed: Sequence[str], what: str) -> list[str]:
+    words = _split(typed)
+    if wrong := [word for word in words if word not in known]:
+        raise UsageError(f"There is no {what} {wrong[0]!r}. Choose from {', '.join(known)}.")
+    return words
+
+
+def _split(typed: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(word.strip() for each in typed for word in each.split(",") if word.strip()))

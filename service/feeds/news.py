@@ -1,0 +1,247 @@
+"""Decide what is new to a watch. It reads only the mirror, and writes nothing until `remember`.
+
+An item is new if it is not older than its baseline allows and the watch has not dealt with it yet.
+Times alone could not say that: items share seconds, and reach the mirror late. The feed narrows
+the search to rows touched since the last check; if it has been pruned past there, all are searched.
+"""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from urllib.parse import quote
+
+from sqlalchemy import Column, ColumnElement, Connection, Row, Select, select, true, tuple_
+
+from service import changes
+from service.changes import Cursor, CursorGone, Origin
+from service.db.engine import upsert
+from service.db.tables.changes import changes as feed
+from service.db.tables.feeds import watch_baselines as baselines
+from service.db.tables.feeds import watch_items as dealt
+from service.db.tables.mirror import users
+from service.feeds import schedule, senders
+from service.feeds.digest import Digest, Item
+from service.feeds.senders import Gap, Sender
+from service.mirror.kinds import ISSUE, PULL_REQUEST, RELEASE, Kind, state_of
+from service.mirror.repositories import State
+
+TYPES = {kind.name: kind for kind in (ISSUE, PULL_REQUEST, RELEASE)}
+
+#: How long before the baseline an item may have been made and still count as late rather than old.
+_LATE = timedelta(days=1)
+_COLUMNS = (
+    "repository_id",
+    "number",
+    "title",
+    "tag_name",
+    "name",
+    "state",
+    "draft",
+    "merged",
+    "prerelease",
+    "head_sha",
+)
+
+
+@dataclass
+class Check:
+    """One look at the mirror: a digest, and what to remember once that has been handed over."""
+
+    watch: Sender
+    web_url: str
+    now: float
+    _dealt: list[dict[str, Any]] = field(default_factory=list)
+    _baselines: list[dict[str, Any]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        assert self.watch.options
+        self.options = self.watch.options
+        self.kinds = [TYPES[name] for name in self.watch.filter.kinds]
+        self.gap = self.watch.gap and Gap(self.watch.gap.since, self.watch.gap.until, 0)
+        self.digest = Digest(
+            watch=self.watch.name, timezone=self.options.timezone, since=self.watch.checked_at, until=self.now
+        )
+
+    def since_last(self, connection: Connection) -> Digest:
+        self._begin(connection)
+        try:
+            changes.check(connection, after := Cursor.parse(self.watch.cursor))
+            self.after: int | None = after.seq
+        except CursorGone:
+            self.after = None
+        found = [(kind, row) for kind in self.kinds for row in self._unreported(connection, kind)]
+        self._report(self._within_horizon(found))
+        if PULL_REQUEST in self.kinds:
+            self._follow(connection)
+        self._take_baselines(connection)
+        self.digest.cap(self.options.limit)
+        return self.digest
+
+    def since(self, connection: Connection, moment: datetime) -> Digest:
+        """Everything made since then, reported before or not, with no horizon and no cap."""
+        self._begin(connection)
+        self.digest.since = moment.timestamp()
+        queries = ((kind, self._rows(kind).where(_born(kind) >= moment)) for kind in self.kinds)
+        self._report([(kind, row) for kind, query in queries for row in connection.execute(query)])
+        return self.digest
+
+    def remember(self, connection: Connection, **values: Any) -> None:
+        """Move the cursor past this check. Does nothing if the watch has been removed meanwhile."""
+        if not senders.update(
+            connection, self.watch, cursor=str(self.cursor), checked_at=self.now, gap=self.gap, **values
+        ):
+            return
+        for table in (baselines, dealt):  # What has left the watch starts with a new baseline if it returns.
+            watched = table.c.repository_id.in_(self.repositories) & table.c.kind.in_(self.watch.filter.kinds)
+            connection.execute(table.delete().where(table.c.sender_id == self.watch.id, ~watched))
+        upsert(connection, baselines, self._baselines)
+        upsert(connection, dealt, self._dealt)
+
+    def _begin(self, connection: Connection) -> None:
+        self.cursor = changes.newest(connection)  # First: whatever lands during the check is searched again.
+        self.repositories = {each.id: each for each in self.watch.filter.chosen(connection)}
+        self.digest.incomplete = {
+            each.full_name: each.mirror_state for each in self.repositories.values() if each.mirror_state != State.LIVE
+        }
+
+    def _rows(self, kind: Kind) -> Select[Any]:
+        table = kind.table
+        query = (
+            select(*(table.c[name] for name in _COLUMNS if name in table.c))
+            .add_columns(table.c[kind.key].label("key"), _born(kind).label("born"), users.c.login, users.c.type)
+            .outerjoin_from(table, users, users.c.id == table.c.user_id)
+            .where(table.c.repository_id.in_(self.repositories))
+        )
+        return query.where(table.c.draft.is_not(True)) if kind is RELEASE else query
+
+    def _touched(self, kind: Kind, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+        """Rows with such an entry in the feed since the last check."""
+        entries = select(feed.c.repository_id, feed.c[kind.key])
+        entries = entries.where(feed.c.seq > (self.after or 0), feed.c.kind == kind.name, *conditions)
+        return tuple_(kind.table.c.repository_id, kind.table.c[kind.key]).in_(entries)
+
+    def _candidates(self, kind: Kind) -> Select[Any]:
+        return self._rows(kind).where(true() if self.after is None else self._touched(kind))
+
+    def _ours(self, table: Any, kind: Kind) -> ColumnElement[bool]:
+        ours = (table.c.sender_id == self.watch.id) & (table.c.kind == kind.name)
+        ours &= table.c.repository_id == kind.table.c.repository_id
+        condition: ColumnElement[bool] = ours & (dealt.c.key == kind.table.c[kind.key]) if table is dealt else ours
+        return condition
+
+    def _unreported(self, connection: Connection, kind: Kind) -> list[Row[Any]]:
+        appeared = (feed.c.action == "created") | ((feed.c.kind == RELEASE.name) & (feed.c.old_state == "draft"))
+        came_late = self._touched(kind, appeared, feed.c.origin != Origin.BACKFILL)
+        query = (
+            self._candidates(kind)
+            .join(baselines, self._ours(baselines, kind))
+            .where(_born(kind) >= baselines.c.floor)
+            .where((_born(kind) > baselines.c.taken_at) | came_late)
+            .where(~select(dealt.c.key).where(self._ours(dealt, kind)).exists())
+        )
+        return list(connection.execute(query))
+
+    def _within_horizon(self, found: list[tuple[Kind, Row[Any]]]) -> list[tuple[Kind, Row[Any]]]:
+        edge = int(self.now - schedule.horizon(self.options.cron, self.options.timezone, self.now))
+        if self.watch.checked_at is not None and self.watch.checked_at < edge:
+            oldest = min([self.watch.checked_at, *(row.born.timestamp() for _, row in found)])
+            self.gap, self.digest.since = Gap(int(oldest), edge, 0), edge
+        # An earlier gap still counts: after an outage, the check may run before the sweep has caught up.
+        if (gap := self.gap) is None:
+            return found
+        kept = []
+        for kind, row in found:
+            if gap.since <= row.born.timestamp() < gap.until:
+                self._deal_with(kind, row)
+            else:
+                kept.append((kind, row))
+        if len(kept) < len(found):
+            self.gap = self.digest.skipped = Gap(gap.since, gap.until, len(found) - len(kept))
+        return kept
+
+    def _report(self, found: list[tuple[Kind, Row[Any]]]) -> None:
+        for kind, row in found:
+            item = self._item(kind, row)
+            listed = self.options.bots or not item.bot
+            if listed:
+                self.digest.items.append(item)
+            else:
+                self.digest.bots += 1
+            self._deal_with(kind, row, follow=listed and kind is PULL_REQUEST)
+        self.digest.items.sort(key=_order)
+        self.digest.earliest = min((row.born.timestamp() for _, row in found), default=None)
+
+    def _follow(self, connection: Connection) -> None:
+        """By comparing states rather than reading entries, so that no gap is too long."""
+        query = (
+            self._candidates(PULL_REQUEST)
+            .join(dealt, self._ours(dealt, PULL_REQUEST))
+            .add_columns(dealt.c.state.label("old_state"), dealt.c.head_sha.label("old_sha"))
+            .where(dealt.c.state != "merged")
+        )
+        for row in connection.execute(query):
+            item = self._item(PULL_REQUEST, row)
+            item.events = _events(row.old_state, item.state, pushed=row.old_sha not in (None, row.head_sha))
+            if item.events and self.options.updates:
+                self.digest.updates.append(item)
+            self._deal_with(PULL_REQUEST, row, follow=True)
+        self.digest.updates.sort(key=_order)
+
+    def _take_baselines(self, connection: Connection) -> None:
+        taken = select(baselines.c.repository_id, baselines.c.kind).where(baselines.c.sender_id == self.watch.id)
+        known = {tuple(row) for row in connection.execute(taken)}
+        now = datetime.fromtimestamp(int(self.now), UTC)
+        for repository in self.repositories.values():
+            kinds = [kind for kind in self.kinds if (repository.id, kind.name) not in known]
+            # While history is still coming in, a missing item is no sign of a late one.
+            floor = now - _LATE if repository.mirror_state == State.LIVE else now
+            for kind in kinds:
+                place = {"sender_id": self.watch.id, "repository_id": repository.id, "kind": kind.name}
+                self._baselines.append(place | {"taken_at": now, "floor": floor})
+                recent = self._rows(kind).where(kind.table.c.repository_id == repository.id, _born(kind) >= floor)
+                for row in connection.execute(recent):
+                    self._deal_with(kind, row)
+            if kinds:
+                self.digest.baselines.append(repository.full_name)
+
+    def _deal_with(self, kind: Kind, row: Row[Any], *, follow: bool = False) -> None:
+        place = {"sender_id": self.watch.id, "repository_id": row.repository_id, "kind": kind.name, "key": row.key}
+        state, head_sha = (state_of(kind, row._asdict()), row.head_sha) if follow else (None, None)
+        self._dealt.append(place | {"state": state, "head_sha": head_sha})
+
+    def _item(self, kind: Kind, row: Row[Any]) -> Item:
+        name, values = self.repositories[row.repository_id].full_name, row._asdict()
+        tag = values.get("tag_name")
+        path = {ISSUE: "issues", PULL_REQUEST: "pull", RELEASE: "releases/tag"}[kind]
+        return Item(
+            repository=name,
+            kind=kind.name,
+            number=values.get("number"),
+            tag=tag,
+            title=values.get("title") or values.get("name") or tag or "",
+            url=f"{self.web_url}/{quote(f'{name}/{path}/{tag or row.key}')}",
+            author=row.login,
+            bot=row.type == "Bot",
+            state=state_of(kind, values),
+            created_at=row.born,
+        )
+
+
+def _born(kind: Kind) -> Column[Any]:
+    """A release's `created_at` is its commit's date, which may be long before anyone could see it."""
+    return kind.table.c.published_at if kind is RELEASE else kind.table.c.created_at
+
+
+def _order(item: Item) -> tuple[object, ...]:
+    return item.repository.lower(), item.kind, item.created_at, item.number or 0
+
+
+def _events(old: str, new: str | None, *, pushed: bool) -> list[str]:
+    happened = {
+        "reopened": old == "closed" and new in ("open", "draft"),
+        "ready": old == "draft" and new == "open",
+        "pushed": pushed,
+        "merged": new == "merged",
+        "closed": old != "closed" and new == "closed",
+    }
+    return [event for event, did in happened.items() if did]

@@ -1,0 +1,64 @@
+"""When a watch is due, and how far back a check reaches."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from croniter import croniter
+
+from service.errors import UsageError
+
+DAY = 86400
+GRACE_SECONDS = 3600
+
+_LONGEST_CRON = 400
+_RANDOM_FIELD = re.compile(r"(?<![a-z])[rh](?![a-z])", re.IGNORECASE)  # croniter would draw it anew each time.
+
+
+def clean_cron(typed: str) -> str:
+    cron = " ".join(typed.split())
+    try:
+        shaped = len(cron.split()) == 5 or cron.startswith("@")
+        if shaped and len(cron) <= _LONGEST_CRON and not _RANDOM_FIELD.search(cron):
+            _longest_gap(cron)  # Fails for a date that never comes, such as 31 February.
+            return cron
+    except ValueError:
+        pass
+    raise UsageError(
+        f"{typed[:80]!r} is not a cron line that ever comes due. Give minute, hour, day, month and weekday, "
+        "in quotes, such as '0 9 * * 1-5' for 09:00 on weekdays."
+    )
+
+
+def clean_timezone(typed: str) -> str:
+    names = {name.lower(): name for name in available_timezones() - {"localtime"}}
+    if typed.strip().lower() not in names:
+        raise UsageError(f"{typed!r} is not a time zone. Give an IANA name, such as Europe/Berlin or UTC.")
+    return names[typed.strip().lower()]
+
+
+def next_due(cron: str, timezone: str, after: float) -> float:
+    return croniter(cron, datetime.fromtimestamp(after, ZoneInfo(timezone))).get_next(float)
+
+
+def horizon(cron: str, timezone: str, now: float) -> float:
+    """Seconds. The gap just past counts at its true length, so a night with an extra hour keeps its grace."""
+    earlier = croniter(cron, datetime.fromtimestamp(int(now) + 1, ZoneInfo(timezone)))
+    latest_gap = earlier.get_prev(float) - earlier.get_prev(float)
+    return max(DAY, _longest_gap(cron), latest_gap) + GRACE_SECONDS
+
+
+@cache
+def _longest_gap(cron: str) -> float:
+    """By the wall clock. Only gaps that span a midnight can exceed a day, so it steps from day to day."""
+    first = day = datetime(2024, 1, 1, tzinfo=UTC)
+    times, longest = croniter(cron, first), timedelta()
+    for _ in range(400):  # Over a year of any schedule, and several leap years of a sparse one.
+        before = times.get_prev(datetime, start_time=day)
+        after = times.get_next(datetime, start_time=before)
+        longest = max(longest, after - before)
+        day = after.replace(hour=0, minute=0) + timedelta(days=1)
+        if day.year > first.year + 28:  # By then, dates and weekdays repeat.
+            break
+    return longest.total_seconds()
