@@ -100,7 +100,7 @@ def _optional_fields(error: Raw) -> set[str]:
     if error.get("type") == "RESOURCE_LIMITS_EXCEEDED":
         return set()
     words = error.get("path") or re.findall(r"'(\w+)'", str(error.get("message")))
-    return {word for word in words if word in queries.OPTIONAL_FIELDS}
+    return set([word for word in words if word in queries.OPTIONAL_FIELDS][-1:])  # The innermost is to blame.
 
 
 def _forget_optional(data: Any, error: Raw) -> bool:

@@ -100,13 +100,13 @@ def _common(node: Raw) -> Raw:
 def _actor(node: Raw | None) -> Raw | None:
     if not node or "login" not in node:
         return None
-    is_bot = node["__typename"] == "Bot"
-    login = node["login"].removesuffix("[bot]") + "[bot]" if is_bot else node["login"]
-    return {
-        "login": login,
-        "type": node["__typename"],
-        **_pick(node, id="databaseId", node_id="id", avatar_url="avatarUrl"),
-    }
+    user = _pick(node, id="databaseId", node_id="id", avatar_url="avatarUrl", site_admin="isSiteAdmin")
+    user |= {"login": node["login"], "type": node["__typename"]}
+    if user["type"] != "User":
+        user["site_admin"] = False
+    if user["type"] == "Bot":  # GraphQL alone leaves the suffix off.
+        user["login"] = user["login"].removesuffix("[bot]") + "[bot]"
+    return user
 
 
 def _pick(node: Mapping[str, Any], **names: str) -> Raw:

@@ -9,24 +9,19 @@ import re
 #: A server may lack these, or our permissions may not reach them. Each stands on a line of its own,
 #: so that it can be left out of the query and stay unknown.
 OPTIONAL_FIELDS = frozenset(
-    {"activeLockReason", "autoMergeRequest", "baseRefOid", "commits", "headRepository", "headRepositoryOwner"}
-    | {
-        "maintainerCanModify",
-        "reviewRequests",
-        "commit",
-        "stateReason",
-        "answerChosenBy",
-        "authorAssociation",
-    }
+    {"activeLockReason", "answerChosenBy", "authorAssociation", "autoMergeRequest", "baseRefOid", "commit", "commits"}
+    | {"headRepository", "headRepositoryOwner", "isSiteAdmin", "maintainerCanModify", "reviewRequests", "stateReason"}
 )
 
-_ACCOUNT = "{ databaseId id login avatarUrl }"
+_ACCOUNT = "databaseId id login avatarUrl"
 _PAGE_INFO = "pageInfo { hasNextPage endCursor }"
 
 _FRAGMENTS = {
     "Actor": f"""on Actor {{
-        __typename ... on User {_ACCOUNT} ... on Bot {_ACCOUNT} ... on Organization {_ACCOUNT}
-        ... on Mannequin {_ACCOUNT}
+        __typename ... on Bot {{ {_ACCOUNT} }} ... on Organization {{ {_ACCOUNT} }} ... on Mannequin {{ {_ACCOUNT} }}
+        ... on User {{ {_ACCOUNT}
+            isSiteAdmin
+        }}
     }}""",
     "Pull": """on PullRequest {
         id fullDatabaseId number title body state isDraft locked createdAt updatedAt closedAt

@@ -18,7 +18,7 @@ QUIET = frozenset(
 #: Two honest answers from GitHub can differ in these, so `verify` leaves them out.
 UNCOMPARED = frozenset(
     {"node_id", "issue_node_id", "base_sha", "mirror_comments", "size", "pushed_at"}
-    | {"stargazers_count", "watchers_count", "forks_count", "open_issues_count"}
+    | {"stargazers_count", "watchers_count", "forks_count", "open_issues_count", "subscribers_count", "network_count"}
 )
 
 
@@ -45,7 +45,7 @@ class Kind:
         """The columns that hold GitHub's data, apart from the identity."""
         ours = ("mirror_", "last_swept_at", "last_verified_at")
         data = (str(column.name) for column in self.table.c if not column.primary_key)
-        return tuple(name for name in data if name == "mirror_comments" or not name.startswith(ours))
+        return tuple(name for name in data if name in ("mirror_comments", "mirror_url") or not name.startswith(ours))
 
     @cached_property
     def fields(self) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from service.simulator.model import Repository
 READ_ONLY = dict.fromkeys(("metadata", "issues", "pull_requests", "contents", "discussions"), "read")
 # Each event that an App can subscribe to, with the permissions of which it needs one.
 EVENT_PERMISSIONS = {
+    "installation_target": ("metadata",),
     "issues": ("issues",),
     "issue_comment": ("issues",),
     "pull_request": ("pull_requests",),

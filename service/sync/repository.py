@@ -2,15 +2,17 @@
 
 from service.errors import GaplessError, describe
 from service.github import rest
-from service.github.budget import Priority
+from service.github.budget import TOKEN, Priority
 from service.github.faults import AccessLost, Forbidden
 from service.github.pulse import FORBIDDEN
 from service.mirror import repositories
 from service.mirror.kinds import DISCUSSION, ISSUE, Kind
-from service.mirror.repositories import Repository
+from service.mirror.records import Channel
+from service.mirror.repositories import Repository, State
 from service.sync import AUDIT, DISCOVER, doubts, scans
 from service.sync.census import take_census
 from service.sync.listing import list_kind
+from service.sync.lookups import describe_repository
 from service.sync.refetch import recount, settle_due
 from service.sync.scans import Scan
 from service.sync.visit import Visit, visit_for
@@ -36,6 +38,7 @@ def bring_up_to_date(visit: Visit) -> None:
         _check_count(visit, kind, scan)
     if recount(visit):
         settle_due(visit)
+    _complete_description(visit)
     with visit.write() as connection:
         repositories.mark_swept(connection, [visit.repository.id])
 
@@ -70,6 +73,14 @@ def _list_owed(visit: Visit, standing: dict[Kind, Scan]) -> None:
                 scans.update(connection, scan, problem=describe(error), position=position)
     if failures:
         raise failures[0]
+
+
+def _complete_description(visit: Visit) -> None:
+    """An installation's list of repositories leaves out a few fields. Ask for them once; audits refresh them."""
+    if visit.repository.mirror_state == State.BACKFILLING and visit.remote.api.caller != TOKEN:
+        page = describe_repository(visit)
+        with visit.write() as connection:
+            visit.store(connection, page, Channel.LOOKUP, backfill=True)
 
 
 def _check_name_held(visit: Visit) -> None:

@@ -1,6 +1,7 @@
 """Whatever happens on GitHub, to the webhooks and to the sweeps, the mirror ends equal to the world."""
 
 import dataclasses
+import itertools
 import os
 import re
 import shutil
@@ -56,7 +57,7 @@ class World(RuleBasedStateMachine):
         self.gapless = self.stack.enter_context(Gapless(self.github, database, home, self.clock))
         self.gapless.configure(GAPLESS_ACCOUNTS="acme")
         self.in_flight, self.hidden, self.held, self.removed = [], [], set(), set()
-        self.spam_seen = False
+        self.spam_seen, self.words = False, itertools.count()
         if backfilled:
             self.gapless.sweep()
 
@@ -72,7 +73,7 @@ class World(RuleBasedStateMachine):
     @rule(seed=seeds)
     def rarer_things_happen(self, seed):
         random, github = Random(seed), self.github
-        repo, word = random.choice(self.repos), f"w{seed}-{random.random()}"
+        repo = random.choice(self.repos)
         other = next(each for each in self.repos if each is not repo)
         verbs = [
             ("issues", github.delete_issue),
@@ -101,6 +102,7 @@ class World(RuleBasedStateMachine):
         ]
         for kind, verb in random.sample(verbs, 3):
             if rows := [row for row in github.all(repo, kind) if getattr(row, "state", "").lower() != "pending"]:
+                word = f"word{next(self.words)}"
                 verb(random.choice(rows))
 
     def review_slowly(self, pull, word):

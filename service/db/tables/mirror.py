@@ -109,6 +109,8 @@ repositories = Table(
     *_columns(Boolean, "private fork archived disabled is_template allow_forking"),
     *_columns(Boolean, "has_issues has_discussions has_projects has_wiki has_pages"),
     *_columns(BigInteger, "size stargazers_count watchers_count forks_count open_issues_count"),
+    *_columns(BigInteger, "subscribers_count network_count"),
+    Column("mirror_url", Text),  # GitHub's field, not part of our bookkeeping.
     *_columns(Json, "topics license"),
     *_columns(Timestamp, "created_at updated_at pushed_at"),
     Column("mirror_state", Text, nullable=False, server_default="backfilling"),
