@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from service import __version__
 from service.errors import GaplessError, describe
 
 #: By section: each command's one-line help. `NAME` is the attribute `command` of `service.cli.NAME`.
@@ -69,6 +70,6 @@ class _Gapless(click.Group):
 
 
 @click.group(cls=_Gapless, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(package_name="gapless")
+@click.version_option(__version__, prog_name="gapless")
 def main() -> None:
     """A complete SQL mirror of GitHub issues, pull requests, reviews, discussions and releases."""
