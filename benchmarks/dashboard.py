@@ -1,0 +1,135 @@
+"""How long the dashboard's pages take on a large mirror: `python -m benchmarks.dashboard [--quick] [--pages]`."""
+
+import json
+import random
+import re
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+from sqlalchemy import select
+
+from benchmarks import bulk
+from service.context import Context
+from service.db.tables import mirror as t
+from service.db.tables.changes import changes
+from service.db.tables.work import deliveries
+from service.mirror.access import OPERATOR
+from service.ops import requests, tokens
+from service.settings import load_settings
+from service.web.app import create_app
+from service.work import dead_letters, inbox
+from tests.support import servers
+
+TARGET_MS = 200
+PAGES = (
+    *("/?period=24h", "/repositories", "/repositories?page=2", "/board", "/board?lane=done&page=20"),
+    *("/board?label=bug", "/board?author=user1", "/board?assignee=user1", "/board?repository=acme/repo-1*"),
+    *("/board?q=deadlock", "/board?q=error", "/board?q=timeout+cache&label=bug", "/board/1/1"),
+    *("/deliveries", "/deliveries?status=dead", "/deliveries/1", "/requests", "/dead-letters", "/dead-letters/1"),
+)
+ADMIN_PAGES = ("/setup", "/requests/0")
+
+
+def fill(context: Context, repositories: int) -> None:
+    """Per repository: 100 issues, 20 pull requests with reviews, 100 comments, and a day's 20 deliveries."""
+    now, rng, threads = time.time(), random.Random(0), repositories * 100
+    bulk.fill(context.db, repositories=repositories, issues=threads, pulls=threads // 5, comments=threads)
+    with context.db.write(durable=False) as connection:
+        pull = t.pull_requests.c
+        reviews = [
+            {"repository_id": repository_id, "pull_number": number, "user_id": user_id, "submitted_at": at}
+            | {"state": rng.choice(["approved", "commented", "changes_requested"]), "body": "Seen"}
+            for repository_id, number, at in connection.execute(
+                select(pull.repository_id, pull.number, pull.updated_at)
+            )
+            for user_id in range(2, rng.randint(2, 5))
+        ]
+        connection.execute(t.reviews.insert(), [row | {"id": n} for n, row in enumerate(reviews, 1)])
+        body = json.dumps({"issue": {"body": rng.randbytes(2000).hex()}}).encode()
+        times = sorted(now - rng.uniform(0, 86400) for _ in range(repositories * 20))
+        applied = inbox.entry("", "issues", body) | {"status": "applied", "action": "edited", "number": 1}
+        stored = [
+            applied
+            | {"guid": str(n), "received_at": at, "finished_at": at + 0.1, "repository_id": n % repositories + 1}
+            for n, at in enumerate(times)
+        ]
+        connection.execute(deliveries.insert(), stored)
+        entry = {"kind": "issue", "action": "created", "repository_id": 1, "at": now - 3600}  # The backfill was today.
+        connection.execute(
+            changes.insert(), [entry | {"origin": "backfill" if n % 100 else "sweep"} for n in range(threads)]
+        )
+        for n in range(1, 61):
+            dead_letters.bury(connection, "sync", str(n), "GitHub answered 502.", repository_id=n)
+    for n in range(60):
+        requests.submit(context, OPERATOR, {"id": str(n), "kind": "sync", "repository": f"acme/repo-{n}"})
+    if not context.db.is_sqlite:  # As autovacuum soon would.
+        with context.db.write() as connection:
+            connection.exec_driver_sql("ANALYZE")
+
+
+def time_pages(context: Context, rounds: int) -> dict[str, float]:
+    """Median milliseconds of each page, for the admin and for a token that is limited by a pattern."""
+    app, timings = create_app(context), {}
+    with context.db.write() as connection:
+        reader = tokens.create(connection, "reader", patterns=["acme/*"])
+    for who, token, paths in (
+        ("admin", context.settings.admin_token(), PAGES + ADMIN_PAGES),
+        ("reader", reader, PAGES),
+    ):
+        client = app.test_client()
+        (csrf_token,) = re.findall(r'name="csrf_token" value="(.*?)"', client.get("/sign-in").text)
+        client.post("/sign-in", data={"token": token, "csrf_token": csrf_token})
+        for path in paths:
+            samples = []
+            for _ in range(rounds + 1):
+                started = time.perf_counter()
+                if (status := client.get(path).status_code) != 200:
+                    raise RuntimeError(f"{path} answered {status}.")
+                samples.append((time.perf_counter() - started) * 1000)
+            timings[f"{path} as {who}"] = median(samples[1:])  # The first compiles its templates.
+    return timings
+
+
+@contextmanager
+def _database(name: str, folder: Path) -> Iterator[str]:
+    if name == "SQLite":
+        yield f"sqlite:///{servers.migrated_sqlite(folder)}"
+    else:
+        with servers.Postgres() as server, server.database() as url:
+            yield url
+
+
+def run(quick: bool) -> list[dict[str, object]]:
+    repositories = 100 if quick else 1000
+    results: list[dict[str, object]] = []
+    for name in ("SQLite", "PostgreSQL"):
+        with tempfile.TemporaryDirectory() as folder, _database(name, Path(folder)) as url:
+            secrets = {"gapless_admin_token": "benchmark", "gapless_secret_key": "benchmark"}
+            offline = {"github_api_url": "http://127.0.0.1:9", "redis_url": None}
+            context = Context.open(load_settings(_env_file=None, database_url=url, **secrets, **offline))
+            fill(context, repositories)
+            timings = time_pages(context, rounds=3 if quick else 5)
+            context.db.close()
+        if "--pages" in sys.argv:
+            print(*(f"{name} {ms:6.0f} ms  {page}" for page, ms in timings.items()), sep="\n", file=sys.stderr)
+        slowest = max(timings, key=timings.__getitem__)
+        size = f"{repositories:,} repositories and {repositories * 100:,} issues"
+        results.append(
+            {
+                "measure": f"Slowest dashboard page with {size}, on {name} ({slowest})",
+                "value": round(timings[slowest]),
+                "unit": "ms",
+                "target": f"at most {TARGET_MS} ms",
+                "met": timings[slowest] <= TARGET_MS,
+            }
+        )
+    return results
+
+
+if __name__ == "__main__":
+    print(json.dumps(run(quick="--quick" in sys.argv), indent=2))
