@@ -1,17 +1,14 @@
 """Move what SQL says is due onto RQ's queues. Any number of clocks may run: each step is compare-and-set."""
 
-import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 import structlog
 from redis import Redis, RedisError
-from rq import Queue
-from sqlalchemy import ColumnElement, func, select
 
 from service.context import Context
 from service.db.engine import UNAVAILABLE
-from service.db.tables.work import tasks as table
 from service.errors import describe
 from service.github import budget
 from service.sync import DISCOVER
@@ -20,7 +17,10 @@ from service.work.runner import UNKNOWN, Handler
 
 TICK_SECONDS = 0.1
 QUEUE_DEPTH = 50  # The line is kept in SQL. Redis holds only its head.
-LOST_AFTER_SECONDS = 10  # A job that is neither queued nor claimed for this long has vanished.
+
+_LONGEST_CHECK_SECONDS = 5
+_COMPLAINT_SECONDS = 60
+_STORE_DOWN = (RedisError, *UNAVAILABLE)
 
 log = structlog.get_logger()
 
@@ -30,39 +30,46 @@ class Clock:
         self.context = context
         self.handlers = handlers
         self.redis = redis
+        self._started = False
         self._checked_at: dict[str, float] = {}
+        self._periods: dict[str, float] = {}
 
     def run(self, stopping: Callable[[], bool]) -> None:
-        started = False
         while not stopping():
             try:
-                if not started:
-                    self.start()
-                    started = True
                 self.tick()
-            except (RedisError, *UNAVAILABLE) as error:
-                log.warning("the clock is waiting for a store", error=describe(error))
-                time.sleep(1)
+            except _STORE_DOWN as error:
+                if self._is_time("complaint", _COMPLAINT_SECONDS):
+                    log.warning("the clock is waiting for a store", error=describe(error))
+                time.sleep(0.5)
             time.sleep(TICK_SECONDS)
 
-    def start(self) -> None:
-        """One sweep at start, whenever the last tick was."""
-        with self.context.db.write() as connection:
-            budget.try_again_now(connection)
-            tasks.ask(connection, DISCOVER, hurry=True)
-
     def tick(self) -> None:
+        """Raises only if Redis or the database is down. Any other fault costs just the step that it is in."""
+        if not self._started:
+            with self._step("start"):
+                self._start()
         for kind, handler in self.handlers.items():
-            if handler.every and self._is_time(kind, min((every := handler.every(self.context)) / 10, 5)):
-                with self.context.db.write(durable=False) as connection:
-                    tasks.ask_periodically(connection, kind, every=every)
+            if handler.every:
+                with self._step(kind):
+                    self._ask_periodically(kind, handler.every)
         if self._is_time("housekeeping", 1):
-            self._free_orphans()
-            with self.context.db.read() as connection:
-                undrained = inbox.has_due(connection)
-            if undrained:
-                queues.wake_drain(self.redis)
-        self._enqueue_due()
+            with self._step("orphans"):
+                self._free_orphans()
+            with self._step("inbox"):
+                self._wake_drain()
+        with self._step("queues"):
+            self._enqueue_due()
+
+    @contextmanager
+    def _step(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except _STORE_DOWN:
+            raise
+        except Exception:
+            if self._is_time(f"complaint {name}", _COMPLAINT_SECONDS):
+                log.exception("a step of the clock raised, and will be tried again", step=name)
 
     def _is_time(self, what: str, interval: float) -> bool:
         now = time.time()
@@ -71,6 +78,20 @@ class Clock:
         self._checked_at[what] = now
         return True
 
+    def _start(self) -> None:
+        """One sweep at start, whenever the last tick was."""
+        with self.context.db.write() as connection:
+            budget.try_again_now(connection)
+            tasks.ask(connection, DISCOVER, hurry=True)
+        self._started = True
+
+    def _ask_periodically(self, kind: str, every: Callable[[Context], float]) -> None:
+        # `every` may query the database, so it too is called only now and then.
+        if self._is_time(f"period {kind}", min(self._periods.get(kind, 10) / 10, _LONGEST_CHECK_SECONDS)):
+            self._periods[kind] = every(self.context)
+            with self.context.db.write(durable=False) as connection:
+                tasks.ask_periodically(connection, kind, every=self._periods[kind])
+
     def _free_orphans(self) -> None:
         with self.context.db.read() as connection:
             orphans = tasks.orphans(connection)
@@ -78,40 +99,32 @@ class Clock:
             with self.context.db.write() as connection:
                 tasks.break_leases(connection, orphans)
 
-    def _enqueue_due(self) -> None:
-        now = time.time()
-        ready = tasks.runnable(now) & (func.coalesce(table.c.queued_at, 0) < now - LOST_AFTER_SECONDS)
+    def _wake_drain(self) -> None:
         with self.context.db.read() as connection:
-            kinds = set(connection.scalars(select(table.c.kind).where(ready).distinct()))
-        lanes: dict[tuple[str, bool], list[str]] = {}
+            undrained = inbox.has_due(connection)
+        if undrained:
+            queues.wake_drain(self.redis)
+
+    def _enqueue_due(self) -> None:
+        with self.context.db.read() as connection:
+            kinds = tasks.kinds_to_queue(connection)
+        lanes: dict[str, list[str]] = {}
         for kind in kinds:
             handler = self.handlers.get(kind, UNKNOWN)
-            lanes.setdefault((handler.queue, handler.urgent), []).append(kind)
-        for (name, urgent), lane in sorted(lanes.items()):
-            queue = queues.queue(self.redis, name)
-            queued = [int(job_id.split("-")[1]) for job_id in queue.get_job_ids() if job_id.startswith("task-")]
-            room = QUEUE_DEPTH * (2 if urgent else 1) - len(queued)
-            first = select(table.c.id).where(ready, table.c.kind.in_(lane), table.c.id.not_in(queued))
-            with self.context.db.read() as connection:
-                ids = connection.scalars(first.order_by(table.c.turn, table.c.id).limit(max(room, 0))).all()
-            if ids:
-                self._enqueue(queue, ids, ready, urgent)
+            lanes.setdefault(queues.lane(handler.queue, urgent=handler.urgent), []).append(kind)
+        # Urgent lanes first, or an idle worker would be off with a backfill before they were filled.
+        for lane in sorted(lanes, key=lambda lane: lane in queues.NAMES):
+            self._top_up(lane, lanes[lane])
 
-    def _enqueue(self, queue: Queue, ids: Sequence[int], ready: ColumnElement[bool], urgent: bool) -> None:
+    def _top_up(self, lane: str, kinds: list[str]) -> None:
+        queued = queues.queued_tasks(self.redis, lane)
+        if len(queued) >= QUEUE_DEPTH:
+            return
+        with self.context.db.read() as connection:
+            ids = tasks.next_to_queue(connection, kinds, besides=queued, limit=QUEUE_DEPTH - len(queued))
+        if not ids:
+            return
         with self.context.db.write(durable=False) as connection:
-            taken = table.update().where(table.c.id.in_(ids), ready).values(queued_at=time.time())
-            won = {row.id: row.kind for row in connection.execute(taken.returning(table.c.id, table.c.kind))}
-        jobs = [
-            Queue.prepare_data(
-                queues.TASK_JOB,
-                (task_id,),
-                job_id=f"task-{task_id}-{secrets.token_hex(4)}",
-                timeout=self.handlers.get(won[task_id], UNKNOWN).timeout_seconds,
-                result_ttl=0,
-                failure_ttl=60,
-                at_front=urgent,
-            )
-            for task_id in (reversed(ids) if urgent else ids)
-            if task_id in won
-        ]
-        queue.enqueue_many(jobs)
+            won = tasks.mark_queued(connection, ids)
+        timeouts = {each: self.handlers.get(won[each], UNKNOWN).timeout_seconds for each in ids if each in won}
+        queues.enqueue_tasks(self.redis, lane, timeouts)

@@ -1,42 +1,24 @@
 """The two functions that RQ calls. Each carries an identity at most, and reads the rest from SQL."""
 
-import os
-import signal
+import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import Any
 
 import structlog
 from rq import get_current_job
 
+from jobs.shutdown import stopping
 from service.context import Context
 from service.ops.handlers import HANDLERS
 from service.settings import load_settings
 from service.sync.drain import drain as drain_inbox
 from service.work import queues, runner
 
+OUTBOUND_AT_ONCE = 64
 
-class Shutdown:
-    """Whether this process has been told to stop. Being told again changes nothing."""
+_outbound_slots = threading.Semaphore(OUTBOUND_AT_ONCE)
 
-    def __init__(self) -> None:
-        self._asked = False
-        self._parent: int | None = None
-
-    def listen(self, *, parent: int | None = None) -> None:
-        self._parent = parent
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: setattr(self, "_asked", True))
-
-    def __call__(self) -> bool:
-        return self._asked or self._parent not in (None, os.getppid())
-
-
-stopping = Shutdown()
-
-#: Outbound tasks mostly wait for other people's servers, so they run side by side. Each bounds its own time.
-_outbound = ThreadPoolExecutor(max_workers=64, thread_name_prefix="outbound")
+log = structlog.get_logger()
 
 
 @cache
@@ -54,12 +36,24 @@ def drain() -> None:
 
 def run_task(task_id: int) -> None:
     job = get_current_job()
-    if job and job.origin == queues.OUTBOUND:
-        _outbound.submit(runner.run_task, context(), HANDLERS, task_id, stopping=stopping).add_done_callback(_report)
-    else:
+    if job and job.origin in queues.lanes(queues.OUTBOUND):
+        # These mostly wait for other people's servers, so a slow one must not hold up the rest.
+        # With every slot taken the line stays in Redis, where the clock can see it.
+        _outbound_slots.acquire()
+        threading.Thread(target=_run_beside_others, args=(context(), task_id)).start()
+        return
+    with stopping.interruptible():
         runner.run_task(context(), HANDLERS, task_id, stopping=stopping)
 
 
-def _report(finished: Future[Any]) -> None:
-    if error := finished.exception():
-        structlog.get_logger().error("job raised; the clock will queue its work again", exc_info=error)
+def report(error: BaseException) -> None:
+    log.error("job raised; the clock will queue its work again", exc_info=error)
+
+
+def _run_beside_others(context: Context, task_id: int) -> None:
+    try:
+        runner.run_task(context, HANDLERS, task_id, stopping=stopping)
+    except Exception as error:
+        report(error)
+    finally:
+        _outbound_slots.release()

@@ -14,12 +14,12 @@ from redis import RedisError
 
 from jobs import entry, worker
 from jobs.clock import Clock
+from jobs.shutdown import stopping
 from service.ops.handlers import HANDLERS
 from service.settings import Settings
 from service.work import queues
 
 CLOCK = "clock"
-STOP_SECONDS = 25
 
 log = structlog.get_logger()
 
@@ -33,18 +33,18 @@ def supervise(settings: Settings) -> int:
         queues.OUTBOUND,
     ]
     roles += [queues.MERGE] if settings.gapless_merge_repositories else []
-    redis = queues.connect(settings)
-    entry.stopping.listen()
+    redis = queues.connect(settings, timeout_seconds=1)
+    stopping.listen()
     importlib.import_module("githubkit")
     gc.freeze()  # Children then share the pages of all that is imported.
     children = [_start(role) for role in roles]
-    while not entry.stopping():
+    while not stopping():
         alive = {f"{socket.gethostname()}:{child.pid}": child.name for child in children if child.is_alive()}
         with suppress(RedisError):
             queues.announce_workers(redis, alive)
         time.sleep(0.5)
         for index, child in enumerate(children):
-            if not child.is_alive() and not entry.stopping():
+            if not child.is_alive() and not stopping():
                 log.error("a worker died and is restarted", role=child.name, status=child.exitcode)
                 children[index] = _start(child.name)
     return _stop(children)
@@ -57,22 +57,22 @@ def _start(role: str) -> BaseProcess:
 
 
 def _serve(role: str, parent: int) -> None:
-    entry.stopping.listen(parent=parent)
+    stopping.follow(parent)
     if role == CLOCK:
         context = entry.context()
-        Clock(context, HANDLERS, queues.connect(context.settings)).run(entry.stopping)
+        Clock(context, HANDLERS, queues.connect(context.settings)).run(stopping)
     else:
         worker.work(role)
 
 
 def _stop(children: list[BaseProcess]) -> int:
-    deadline = time.monotonic() + STOP_SECONDS
-    for child in children:
-        child.terminate()
-    for child in children:
-        child.join(max(deadline - time.monotonic(), 0))
-        if child.is_alive():
-            log.error("a worker did not stop in time; its task runs again when its lease ends", role=child.name)
-            child.kill()
-            child.join()
+    stopping.ignore()
+    while (running := [child for child in children if child.is_alive()]) and stopping.seconds_left() > 0:
+        for child in running:
+            child.terminate()  # Again and again: a child misses a signal that comes just as it is forked.
+        running[0].join(0.2)
+    for child in running:
+        log.error("a worker did not stop in time; its task runs again when its lease ends", role=child.name)
+        child.kill()
+        child.join()
     return int(any(child.exitcode for child in children))

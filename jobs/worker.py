@@ -4,13 +4,14 @@ import time
 from typing import Any
 
 import structlog
-from redis import RedisError
+from redis import Redis, RedisError
 from rq import SimpleWorker
 from rq.exceptions import StopRequested
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
 from jobs import entry
+from jobs.shutdown import stopping
 from service.errors import describe
 from service.work import queues
 
@@ -18,9 +19,15 @@ log = structlog.get_logger()
 
 
 class OurJob(Job):
+    """Write access to Redis must not be a way to run arbitrary code, or to make us call a URL."""
+
+    success_callback = failure_callback = stopped_callback = None
+
+    def send_webhooks(self, *_: Any, **__: Any) -> None:
+        pass
+
     @property
     def func(self) -> Any:
-        """Write access to Redis must not be a way to run arbitrary code."""
         return {queues.DRAIN_JOB: entry.drain, queues.TASK_JOB: entry.run_task}[self.func_name or ""]
 
 
@@ -28,9 +35,13 @@ class Worker(SimpleWorker):
     job_class = OurJob
     max_connection_wait_time = 1.0
     dequeue_timeout = 1  # So that an idle worker notices a stop within a second.
+    connection_timeout = 4  # A Redis that hangs must not use up the time that we have to stop in.
+
+    def __init__(self, queue_name: str, redis: Redis) -> None:
+        super().__init__(queues.lanes(queue_name), connection=redis, serializer=JSONSerializer, worker_ttl=60)
 
     def heartbeat(self, timeout: int | None = None, pipeline: Any = None) -> None:
-        if pipeline is None and entry.stopping():  # RQ passes a pipeline only while it holds a job.
+        if pipeline is None and stopping():  # RQ passes a pipeline only while it holds a job.
             raise StopRequested
         super().heartbeat(timeout, pipeline)
 
@@ -41,16 +52,15 @@ class Worker(SimpleWorker):
         """We send workers no commands, and listening for them would cost a connection each."""
 
     def handle_exception(self, job: Job, *exc_info: Any) -> None:
-        log.error("job raised; the clock will queue its work again", exc_info=exc_info[1])
+        entry.report(exc_info[1])
 
 
 def work(queue_name: str) -> None:
-    while not entry.stopping():
+    while not stopping():
         try:
-            redis = queues.connect(entry.context().settings, timeout_seconds=None)
-            worker = Worker([queue_name], connection=redis, serializer=JSONSerializer, worker_ttl=60)
-            worker.work(logging_level="CRITICAL")
+            with queues.connect(entry.context().settings, timeout_seconds=Worker.connection_timeout) as redis:
+                Worker(queue_name, redis).work(logging_level="CRITICAL")
         except RedisError as error:
             log.warning("Redis is unreachable", queue=queue_name, error=describe(error))
-        if not entry.stopping():
+        if not stopping():
             time.sleep(1)

@@ -1,5 +1,6 @@
 """The RQ side: queue names, the Redis connection, and putting jobs on a queue by name."""
 
+import secrets
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -23,6 +24,7 @@ NAMES = (REALTIME, BACKGROUND, OUTBOUND, MERGE)
 DRAIN_JOB = "jobs.entry.drain"
 TASK_JOB = "jobs.entry.run_task"
 
+_TASK_JOB_SECONDS = 86400  # So that a job whose worker died as it took it does not stay in Redis for ever.
 _WORKERS = "gapless:workers"
 _WORKER_SECONDS = 10
 _DRAIN_PENDING = "gapless:drain-pending"
@@ -45,6 +47,37 @@ def connect(settings: Settings, *, timeout_seconds: float | None = 3) -> Redis:
 
 def queue(redis: Redis, name: str) -> Queue:
     return Queue(name, connection=redis, serializer=JSONSerializer)
+
+
+def lane(name: str, *, urgent: bool) -> str:
+    """Each of our queues is two of RQ's, so that urgent jobs overtake the rest but not each other."""
+    return f"{name}-urgent" if urgent else name
+
+
+def lanes(name: str) -> list[str]:
+    """In the order in which a worker looks at them."""
+    return [lane(name, urgent=True), lane(name, urgent=False)]
+
+
+def enqueue_tasks(redis: Redis, lane: str, timeouts: Mapping[int, int]) -> None:
+    """Queue a job for each task id, in order, with its timeout in seconds."""
+    jobs = [
+        Queue.prepare_data(
+            TASK_JOB,
+            (task_id,),
+            job_id=f"task-{task_id}-{secrets.token_hex(4)}",
+            timeout=seconds,
+            ttl=_TASK_JOB_SECONDS,
+            result_ttl=0,
+            failure_ttl=60,
+        )
+        for task_id, seconds in timeouts.items()
+    ]
+    queue(redis, lane).enqueue_many(jobs)
+
+
+def queued_tasks(redis: Redis, lane: str) -> list[int]:
+    return [int(job_id.split("-")[1]) for job_id in queue(redis, lane).get_job_ids() if job_id.startswith("task-")]
 
 
 def wake_drain(redis: Redis) -> None:

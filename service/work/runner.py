@@ -28,6 +28,7 @@ from service.work.outcomes import (
 from service.work.tasks import Task
 
 TURN_SECONDS = 20
+RECORD_SECONDS = 15
 
 log = structlog.get_logger()
 
@@ -82,10 +83,10 @@ def run_task(
         return None
     handler = handlers.get(task.kind, UNKNOWN)
     with structlog.contextvars.bound_contextvars(task=task.kind, subject=task.subject), suppress(LeaseLost):
-        with _heartbeat(context, task):
-            outcome = _attempt(Run(context, task, stopping), handler, respect_backoff)
-        with context.db.write() as connection:
-            _record(connection, task, handler, outcome)
+        run = Run(context, task, stopping)
+        with _heartbeat(context, task, handler.timeout_seconds):
+            outcome = _attempt(run, handler, respect_backoff)
+        _record_patiently(run, handler, outcome)
         return outcome
     return None
 
@@ -117,6 +118,20 @@ def _wait_out_backoff(run: Run) -> None:
         raise Wait(backoff.advice(until), until=until)
 
 
+def _record_patiently(run: Run, handler: Handler, outcome: Outcome) -> None:
+    """Sit out a restart of the database. Giving up would idle the task for a lease, then repeat its work."""
+    give_up_at = time.time() + RECORD_SECONDS
+    while True:
+        try:
+            with run.context.db.write() as connection:
+                _record(connection, run.task, handler, outcome)
+            return
+        except UNAVAILABLE:
+            if run.stopping() or time.time() > give_up_at:
+                raise
+            time.sleep(0.25)
+
+
 def _record(connection: Connection, task: Task, handler: Handler, outcome: Outcome) -> None:
     tasks.release(connection, task, outcome)
     match outcome:
@@ -141,11 +156,12 @@ def _record(connection: Connection, task: Task, handler: Handler, outcome: Outco
 
 
 @contextmanager
-def _heartbeat(context: Context, task: Task) -> Iterator[None]:
-    finished = threading.Event()
+def _heartbeat(context: Context, task: Task, seconds: float) -> Iterator[None]:
+    """Keep the lease for at most `seconds`. RQ's timeout cannot reach a thread, and a hung run must let go."""
+    finished, ends_at = threading.Event(), time.time() + seconds
 
     def beat() -> None:
-        while not finished.wait(tasks.LEASE_SECONDS / 3):
+        while not finished.wait(tasks.LEASE_SECONDS / 3) and time.time() < ends_at:
             with suppress(LeaseLost, *UNAVAILABLE), context.db.write(durable=False) as connection:
                 tasks.renew(connection, task)
 

@@ -8,11 +8,14 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, case, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, case, func, select
 
 from service.db.engine import insert_into
 from service.db.tables.work import tasks, ticks
@@ -20,6 +23,7 @@ from service.errors import describe
 from service.work.outcomes import Later, LeaseLost, Outcome, Retry
 
 LEASE_SECONDS = 30
+LOST_AFTER_SECONDS = 10  # A job that is neither in Redis nor claimed this long after it was queued has vanished.
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,9 @@ def ask(
 ) -> None:
     """Make sure that this work runs at or after `due_at`. If it is running, it runs once more.
 
-    A task that is backing off after a failure keeps its delay unless `hurry` is set. The payload
-    of a task that already exists stays as it is.
+    Asks that meet before a run starts share it, at the earliest of their times. A task that is backing
+    off after a failure keeps its delay unless `hurry` is set. The payload of a task that already exists
+    stays as it is.
     """
     now = time.time()
     due_at = now if due_at is None else due_at
@@ -76,9 +81,34 @@ def ask_periodically(connection: Connection, kind: str, *, every: float) -> None
         ask(connection, kind)
 
 
-def runnable(now: float) -> ColumnElement[bool]:
+def runnable(now: float | ColumnElement[float]) -> ColumnElement[bool]:
     """Due, and either never claimed or abandoned."""
     return (tasks.c.due_at <= now) & (func.coalesce(tasks.c.lease_until, 0) < now)
+
+
+# Built once: an idle clock asks ten times a second.
+_NOW = bindparam("now", type_=tasks.c.due_at.type)
+_TO_QUEUE = runnable(_NOW) & (func.coalesce(tasks.c.queued_at, 0) < _NOW - LOST_AFTER_SECONDS)
+_KINDS_TO_QUEUE = select(tasks.c.kind).where(_TO_QUEUE).distinct()
+
+
+def kinds_to_queue(connection: Connection) -> list[str]:
+    """The kinds that have a runnable task with no recent job."""
+    return list(connection.scalars(_KINDS_TO_QUEUE, {"now": time.time()}))
+
+
+def next_to_queue(connection: Connection, kinds: Collection[str], *, besides: Collection[int], limit: int) -> list[int]:
+    line = select(tasks.c.id).where(_TO_QUEUE, tasks.c.kind.in_(kinds), tasks.c.id.not_in(besides))
+    return list(connection.scalars(line.order_by(tasks.c.turn, tasks.c.id).limit(limit), {"now": time.time()}))
+
+
+def mark_queued(connection: Connection, ids: Collection[int]) -> dict[int, str]:
+    """The kind of each of these tasks that this caller, and no other, must now queue."""
+    # Waiting for a locked row would stall every queue, and could deadlock with the transaction that holds it.
+    free = select(tasks.c.id).where(tasks.c.id.in_(ids), _TO_QUEUE).with_for_update(skip_locked=True)
+    marked = tasks.update().where(tasks.c.id.in_(free.correlate(None))).values(queued_at=_NOW)
+    rows = connection.execute(marked.returning(tasks.c.id, tasks.c.kind), {"now": time.time()})
+    return {row.id: row.kind for row in rows}
 
 
 def claim(connection: Connection, task_id: int) -> Task | None:
@@ -136,7 +166,16 @@ def _held(task: Task) -> ColumnElement[bool]:
 
 
 def _holder(pid: object) -> str:
-    return f"{socket.gethostname()}:{pid}:"
+    return f"{_machine()}:{pid}:"
+
+
+@cache
+def _machine() -> str:
+    """Where a process id means one process. Containers can share a host name and not see each other's."""
+    with suppress(OSError):  # Only Linux has these.
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
+        return f"{socket.gethostname()}/{boot}/{os.stat('/proc/self/ns/pid').st_ino}"
+    return socket.gethostname()
 
 
 def _alive(pid: int) -> bool:
