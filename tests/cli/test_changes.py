@@ -1,0 +1,84 @@
+import json
+import threading
+from contextlib import contextmanager
+
+import pytest
+from werkzeug.serving import make_server
+
+from service.cli import changes as command
+
+
+@pytest.fixture
+def three_issues(github, gapless):
+    github.create_repository("acme/widgets")
+    gapless.sweep()
+    for _ in range(3):
+        github.open_issue("acme/widgets", "Crash")
+    gapless.deliver()
+
+
+@contextmanager
+def serving(app):
+    server = make_server("127.0.0.1", 0, app, threaded=True)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    try:
+        yield f"http://127.0.0.1:{server.server_port}"
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+def test_it_prints_the_feed_and_where_to_go_on_from(gapless, three_issues, monkeypatch):
+    monkeypatch.setattr(command, "LARGEST_PAGE", 1)
+    first = gapless.cli("changes", "acme/widgets", "--kind", "issue", "--limit", 1)
+
+    rest = gapless.cli_json("changes", "--kind", "issue", "--after", first.stderr.split()[-1])
+
+    assert first.stdout.split()[1:] == ["webhook", "acme/widgets#1", "issue", "created", "open"]
+    assert [entry["number"] for entry in rest["changes"]] == [2, 3]
+    assert gapless.cli_json("changes", "--after", rest["cursor"]) == {"changes": [], "cursor": rest["cursor"]}
+
+
+def test_a_remote_mirror_gives_the_same_answers_and_refusals(gapless, three_issues):
+    def outcomes():
+        calls = (["--json", "--kind", "issue,label"], ["--after", "99-1"], ["--kind", "bug"])
+        results = [gapless.cli("changes", *call) for call in calls]
+        return [(each.exit_code, each.stdout, "To resync" in each.stderr) for each in results]
+
+    local = outcomes()
+    with serving(gapless.app) as url:
+        gapless.environment |= {"GAPLESS_URL": url, "GAPLESS_TOKEN": gapless.token()}
+        assert outcomes() == local
+    assert local[1:] == [(1, "", True), (2, "", False)]
+
+
+def test_following_a_remote_mirror_starts_from_now_and_outlasts_an_outage(github, gapless, three_issues):
+    calls, app = [], gapless.app
+
+    def flaky(environ, start_response):
+        calls.append(environ)
+        if len(calls) != 2:
+            return app(environ, start_response)
+        github.open_issue("acme/widgets", "During the outage")
+        gapless.deliver()
+        start_response("503 Service Unavailable", [])
+        return [b""]
+
+    with serving(flaky) as url:
+        gapless.environment |= {"GAPLESS_URL": url, "GAPLESS_TOKEN": gapless.token()}
+        result = gapless.cli("changes", "--follow", "--json", "--kind", "issue", "--limit", 1)
+
+    assert json.loads(result.stdout)["number"] == 4
+    assert "Still trying" in result.stderr
+
+
+def test_following_locally_prints_what_happens_next(github, gapless, three_issues, monkeypatch):
+    def while_it_waits(_seconds):
+        github.open_issue("acme/widgets", "Next")
+        gapless.deliver()
+
+    monkeypatch.setattr(command, "time", type("Time", (), {"sleep": while_it_waits}))
+
+    result = gapless.cli("changes", "--follow", "--json", "--kind", "issue", "--limit", 2)
+
+    assert [json.loads(line)["number"] for line in result.stdout.splitlines()] == [4, 5]
