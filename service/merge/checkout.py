@@ -41,7 +41,7 @@ class Checkout:
 @contextmanager
 def open_checkout(remote: Remote) -> Iterator[Checkout]:
     """Wait for the repository's lock, and put right whatever its last holder left."""
-    home = remote.work_directory.absolute() / quote(f"{remote.host}/{remote.repository}".lower(), safe="")
+    home = remote.work_directory.absolute() / directory_name(remote.host, remote.repository)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (home / "lock").open("w") as lock:
         _wait_for_lock(lock.fileno(), remote)
@@ -56,13 +56,24 @@ def open_checkout(remote: Remote) -> Iterator[Checkout]:
             shutil.rmtree(checkout.scratch.directory, ignore_errors=True)
 
 
+def directory_name(host: str, repository: str) -> str:
+    return quote(f"{host}/{repository}".lower(), safe="")
+
+
+def discard(home: Path) -> None:
+    """Delete a repository's directory, unless a merge is using it."""
+    with suppress(BlockingIOError, FileNotFoundError), (home / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        shutil.rmtree(home)
+
+
 def _wait_for_lock(fd: int, remote: Remote) -> None:
     # The kernel releases a flock when its holders die, so it cannot go stale.
     deadline = time.monotonic() + remote.lock_timeout_seconds
     while True:
         with suppress(BlockingIOError):
             return fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if time.monotonic() >= deadline:
+        if time.monotonic() >= deadline or remote.abandoned():
             raise Contention(
                 f"Another merge held {remote.repository} for {remote.lock_timeout_seconds:g} s. Try again."
             )

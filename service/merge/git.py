@@ -8,18 +8,20 @@ import os
 import re
 import signal
 import subprocess
+import threading
 from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from service.merge.faults import GitFailed, RemoteUnreachable
-from service.merge.remote import Remote
+from service.merge.remote import Remote, never
 
 # The first with `merge-tree --write-tree`, which merges without a working tree.
 MINIMUM_VERSION = (2, 38)
 
+_WATCH_SECONDS = 0.1
 _ENVIRONMENT = {
     "PATH": os.defpath,
     "HOME": os.devnull,  # Unset, curl would look the home up and read its .netrc.
@@ -115,7 +117,7 @@ class Git:
             env[f"GIT_{role}_EMAIL"] = self.remote.committer.email
         env.update(extra or {})
         timeout = self.remote.git_timeout_seconds
-        return _execute(self.remote.git_path, args, env, timeout, stdin, keep_fds=(self.lock_fd,))
+        return _execute(self.remote.git_path, args, env, timeout, stdin, (self.lock_fd,), self.remote.abandoned)
 
 
 def check_git(git_path: Path) -> str:
@@ -140,9 +142,12 @@ def _execute(
     timeout: float,
     stdin: str = "",
     keep_fds: Sequence[int] = (),
+    abandoned: Callable[[], bool] = never,
 ) -> Output:
+    if abandoned():
+        raise GitFailed(f"The merge was stopped before git {args[0]}.")
     try:
-        with _process_group() as group:
+        with _process_group() as group, _killed_when(abandoned, group):
             done = subprocess.run(
                 [git_path, *args],
                 input=stdin.encode(errors="surrogateescape"),
@@ -155,6 +160,8 @@ def _execute(
             )
     except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
         raise GitFailed(f"Cannot run {git_path}: {error.strerror}.") from None
+    if done.returncode < 0:  # Not an answer, even to a caller that takes any status.
+        raise GitFailed(f"git {args[0]} was stopped by signal {-done.returncode}.")
     # Bytes in and out, because text mode would rewrite the line ends of commit messages.
     return Output(done.returncode, done.stdout.decode(errors="surrogateescape"), done.stderr.decode(errors="replace"))
 
@@ -172,4 +179,27 @@ def _process_group() -> Iterator[int]:
         try:
             yield leader.pid
         finally:
-            os.killpg(leader.pid, signal.SIGKILL)
+            _kill(leader.pid)
+
+
+@contextmanager
+def _killed_when(abandoned: Callable[[], bool], group: int) -> Iterator[None]:
+    finished = threading.Event()
+
+    def watch() -> None:
+        while not finished.wait(_WATCH_SECONDS):
+            if abandoned():
+                _kill(group)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watcher.join()
+
+
+def _kill(group: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):  # macOS answers the latter for a group that has died.
+        os.killpg(group, signal.SIGKILL)

@@ -1,5 +1,28 @@
-"""This package's kinds of task."""
+"""This package's kinds of request and of task."""
 
+from service.merge import attempt, disk, line
+from service.mirror.access import Scope
+from service.work import queues
+from service.work.requests import RequestKind
 from service.work.runner import Handler
 
-HANDLERS: dict[str, Handler] = {}
+TIDY = "tidy_checkouts"
+TIMEOUT_SECONDS = 1800  # A first fetch of a large repository is slow.
+
+HANDLERS: dict[str, Handler] = {
+    # Not on the merge queue, which has no worker once the allow-list is empty.
+    TIDY: Handler(lambda run: disk.tidy(run.context), immortal=True, every=lambda _: disk.EVERY_SECONDS),
+}
+
+REQUEST_KINDS: dict[str, RequestKind] = {
+    name: RequestKind(
+        name,
+        Scope.MERGE,
+        attempt.validate,
+        attempt.run,
+        queues.MERGE,
+        timeout_seconds=TIMEOUT_SECONDS,
+        confirm=attempt.confirm if name == "merge" else None,  # A check never pushes.
+    )
+    for name in line.KINDS
+}

@@ -52,20 +52,21 @@ class Unknown:
     """`detail` starts with "outcome unknown" and gives the cause."""
 
     detail: str
+    lasting: bool = True  # False if asking again later may tell.
 
 
 Landing = Landed | NotLanded | Unknown
 
 
-def find_landing(request: MergeRequest, remote: Remote, log: PushLog) -> Landing:
+def find_landing(request: MergeRequest, remote: Remote, records: Sequence[PushRecord]) -> Landing:
     """Ask the remote what became of a request's pushes. It never pushes, and an outage is `Unknown`."""
-    if not log.records():
+    if not records:
         return NotLanded()
     try:
         with open_checkout(remote) as checkout:
-            return judge(checkout.cache, log.records(), fetch_target(checkout.cache, request.target_ref))
+            return judge(checkout.cache, records, fetch_target(checkout.cache, request.target_ref))
     except (RetryableFault, OSError) as fault:
-        return _unknown(log.records()[-1], str(fault))
+        return unknown(records[-1], str(fault), lasting=False)
 
 
 def judge(git: Git, records: Sequence[PushRecord], tip: str | None) -> Landing:
@@ -76,7 +77,7 @@ def judge(git: Git, records: Sequence[PushRecord], tip: str | None) -> Landing:
     for record in records:
         # Whatever removed the base would have removed our commit with it.
         if not _contains(git, tip, record.base):
-            return _unknown(record, "The target has since been rewritten or deleted.")
+            return unknown(record, "The target has since been rewritten or deleted.")
     return NotLanded()
 
 
@@ -85,8 +86,9 @@ def _contains(git: Git, tip: str | None, commit: str) -> bool:
     return tip is not None and object_types(git, [commit]) == ["commit"] and merge_base(git, tip, commit) == commit
 
 
-def _unknown(record: PushRecord, cause: str) -> Unknown:
+def unknown(record: PushRecord, cause: str, *, lasting: bool = True) -> Unknown:
     return Unknown(
         f"outcome unknown: {record.commit} may have been pushed. "
-        f"Look for it on the remote before sending a new request. {cause}"
+        f"Look for it on the remote before sending a new request. {cause}",
+        lasting,
     )

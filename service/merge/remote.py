@@ -1,10 +1,15 @@
 """Where a repository's merges go and under which rules. It comes from settings, never from a request."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from service.merge.uris import is_full_ref
+
+
+def never() -> bool:
+    return False
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Remote:
     repository: str
     committer: Identity
     git_path: Path
-    # Shared by all repositories; each gets a directory of its own inside.
+    # Each name gets a directory of its own inside.
     work_directory: Path
     # Where else to look for a commit, such as "refs/queue/*". A destination is ignored.
     refspecs: tuple[str, ...] = ()
@@ -33,6 +38,8 @@ class Remote:
     max_push_attempts: int = 5
     git_timeout_seconds: float = 600
     lock_timeout_seconds: float = 60
+    # Polled from another thread. Once it is true, git is killed and the run ends in a retryable fault.
+    abandoned: Callable[[], bool] = never
 
     def __post_init__(self) -> None:
         url = urlsplit(self.url)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from werkzeug.test import Client
 
 from service.merge.engine import run_merge
 from service.merge.landing import PushRecord
@@ -144,12 +145,20 @@ class Origin:
 
 
 class SmartHttp(BaseHTTPRequestHandler):
-    """`git http-backend` behind a token. The server's `intercept(path, body)` may answer instead."""
+    """`git http-backend` behind a token. The server's `intercept(path, body)` may answer instead.
+
+    Like Enterprise Server, it has an API under /api/: the WSGI app `api`, if a test sets one.
+    """
 
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.path.startswith("/api/"):
+            reply = Client(self.server.api).open(
+                self.path, method=self.command, data=body, headers=self.headers.items()
+            )
+            return self.answer(reply.status_code, dict(reply.headers), reply.data)
         self.server.paths.append(self.path)
-        if self.headers.get("Authorization") != f"Basic {self.server.credentials}":
+        if not self.server.admits(self.headers.get("Authorization", "")):
             return self.answer(401, {"WWW-Authenticate": "Basic"}, b"")
         if canned := self.server.intercept(self.path, body):
             return self.answer(*canned)
@@ -194,6 +203,7 @@ def server(origin):
     with ThreadingHTTPServer(("127.0.0.1", 0), SmartHttp) as server:
         server.root, server.paths, server.token = origin.home, [], "ghs_madeUpForThisTest"
         server.credentials = b64encode(f"x-access-token:{server.token}".encode()).decode()
+        server.admits = lambda header: header == f"Basic {server.credentials}"
         server.speaks_v2, server.loses_push_replies, server.intercept = True, False, lambda path, body: None
         server.settings = {"url": f"http://127.0.0.1:{server.server_port}/origin.git", "token": server.token}
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
