@@ -1,0 +1,63 @@
+"""`gapless backup`."""
+
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from service.cli.common import json_option, print_json
+from service.context import Context
+from service.db import schema
+from service.errors import UsageError
+from service.ops import backup, rotation
+from service.settings import load_settings
+
+
+@click.group("backup")
+def command() -> None:
+    """Back up the database, or restore it. PostgreSQL needs pg_dump and pg_restore on PATH."""
+
+
+@command.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@json_option
+def create(file: Path, as_json: bool) -> None:
+    """Write a snapshot to FILE, which must be new. The mirror can stay up."""
+    context = Context.open(load_settings())
+    with closing(context.db) as db:
+        with db.read() as connection:
+            revision = schema.current_revision(connection)  # An older one will do: people back up to upgrade.
+        if revision is None:
+            raise UsageError(f"The database at {db.location} is empty. Check DATABASE_URL and GAPLESS_HOME.")
+        backup.create(db, file)
+    size, settings = file.stat().st_size, context.settings
+    if as_json:
+        print_json({"file": str(file), "bytes": size, "database": db.location, "schema": revision})
+        return
+    in_home = not (settings.gapless_secret_key or settings.database_url)
+    key = settings.gapless_home / "secret-key" if in_home else "GAPLESS_SECRET_KEY"
+    click.echo(f"Backed up {db.location} to {file} ({size / 1e6:,.1f} MB).")
+    click.echo(f"The secret key is not in it. Keep a copy of {key} somewhere else.")
+
+
+@command.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@json_option
+def restore(file: Path, as_json: bool) -> None:
+    """Restore FILE, with Gapless stopped. A SQLite database is moved aside; a PostgreSQL one must be empty."""
+    context = Context.open(load_settings())
+    vault = context.vault  # First, so that a missing key is refused before anything changes.
+    with closing(context.db) as db:
+        kept = backup.restore(db, file)
+        unreadable = rotation.count_unreadable(context, vault)
+    if as_json:
+        print_json({"database": db.location, "previous": kept and str(kept), "unreadable_secrets": unreadable})
+    else:
+        click.echo(f"Restored {file} to {db.location}. Start Gapless: a sweep and audits bring in the rest.")
+        if kept:
+            click.echo(f"The database that was there is now {kept}. Delete it when you are satisfied.")
+    if unreadable:
+        raise UsageError(
+            "The backup's secrets were encrypted with another key. Set GAPLESS_SECRET_KEY_PREVIOUS to that key "
+            "and run `gapless rotate secret-key`."
+        )
