@@ -40,7 +40,7 @@ def measure(name: str, quick: bool) -> list[Row]:
 
 def main() -> int:
     known = discover()
-    options = parts.parse_names(parts.parser("benchmarks", __doc__), known)
+    options = parts.begin("benchmarks", __doc__, known)
     rows = [row for name in options.names or known for row in measure(name, options.quick)]
     return show(rows, quick=options.quick, as_json=options.json)
 

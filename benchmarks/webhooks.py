@@ -195,5 +195,5 @@ def _watch(db: Database, requests: Sequence[Request], due: Sequence[float]) -> l
 
 if __name__ == "__main__":
     known = [*CONTENDERS, *DATABASES, *DISKS, *MEASURES]
-    options = parts.parse_names(parts.parser("benchmarks.webhooks", __doc__), known)
+    options = parts.begin("benchmarks.webhooks", __doc__, known)
     sys.exit(show(run(options.quick, options.names), quick=options.quick, as_json=options.json))

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from benchmarks.support.isolation import another_process
+from benchmarks.support.worlds import lenient_simulator
 from service.db.engine import Database
 from service.settings import Settings
 from service.simulator import Simulator
@@ -33,7 +34,7 @@ class Hosted:
 
 @contextmanager
 def hosted() -> Iterator[Hosted]:
-    """An empty world with no rate limits and no delivery log, which also answers callers that have no token."""
+    """An empty, lenient world with no delivery log."""
     with another_process() as process:
         yield Hosted(process)
 
@@ -49,8 +50,8 @@ def require_equal(found: list[str]) -> None:
 
 @cache
 def _simulator() -> Simulator:
-    github = Simulator(anonymous=True).start()
-    github.limits.enabled = github.webhooks.log_enabled = False
+    github = lenient_simulator().start()
+    github.webhooks.log_enabled = False
     return github
 
 

@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
+from benchmarks.support.parts import clean_up_on_sigterm
 from benchmarks.support.report import Row, Unavailable, row
 
 
@@ -16,6 +17,7 @@ def another_process() -> ProcessPoolExecutor:
 
 
 def run_benchmark(name: str, quick: bool) -> list[Row]:
+    clean_up_on_sigterm()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Standard output is for the report alone.
     try:
         return list(importlib.import_module(f"benchmarks.{name}").run(quick))

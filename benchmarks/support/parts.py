@@ -1,6 +1,7 @@
 """Run a benchmark whole, or only the parts that its command line names."""
 
 import argparse
+import signal
 from collections.abc import Callable, Mapping
 
 from benchmarks.support.report import Row, show
@@ -8,17 +9,19 @@ from benchmarks.support.report import Row, show
 Parts = Mapping[str, Callable[[bool], list[Row]]]
 
 
-def parser(module: str, description: str | None) -> argparse.ArgumentParser:
-    made = argparse.ArgumentParser(
+def clean_up_on_sigterm() -> None:
+    """Unwind as for Ctrl-C. The servers are in process groups of their own, and would outlive us."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def begin(module: str, description: str | None, known: list[str]) -> argparse.Namespace:
+    """Parse the command line, with any number of `known` words as `names`."""
+    clean_up_on_sigterm()
+    parser = argparse.ArgumentParser(
         f"python -m {module}", description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    made.add_argument("--quick", action="store_true", help="small worlds and short runs, to check that it works")
-    made.add_argument("--json", action="store_true", help="print JSON instead of a table")
-    return made
-
-
-def parse_names(parser: argparse.ArgumentParser, known: list[str]) -> argparse.Namespace:
-    """Parse the command line, with any number of `known` words as `names`."""
+    parser.add_argument("--quick", action="store_true", help="small worlds and short runs, to check that it works")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(known)} (default: all)")
     options = parser.parse_intermixed_args()
     if unknown := [name for name in options.names if name not in known]:
@@ -31,6 +34,6 @@ def run_parts(parts: Parts, quick: bool) -> list[Row]:
 
 
 def main(module: str, description: str | None, parts: Parts) -> int:
-    options = parse_names(parser(module, description), list(parts))
+    options = begin(module, description, list(parts))
     rows = run_parts({name: parts[name] for name in options.names or parts}, options.quick)
     return show(rows, quick=options.quick, as_json=options.json)

@@ -103,6 +103,7 @@ class Shapes(AccountShapes):
             "updated_at": iso(issue.stub_updated_at),
             "comments": self.count("comments", issue.repository_id, issue.number),
             "state_reason": issue.state_reason,
+            "type": None,
             "draft": False,
             "reactions": self._reactions(issue, url),
             "performed_via_github_app": None,

@@ -45,6 +45,12 @@ def test_pulls_sorted_by_update_default_to_ascending(github, repo, api):
     assert numbers(api.get(f"{AT}/pulls?sort=updated")) == [1, 2]
 
 
+def test_an_issue_with_no_type_says_so(github, repo, api):
+    issue = github.open_issue(repo)
+
+    assert api.get(f"{AT}/issues/{issue.number}").json()["type"] is None
+
+
 def test_issues_page_by_cursor_past_the_cap_on_page_numbers(github, repo, api):
     for _ in range(7):
         github.open_issue(repo)
