@@ -6,7 +6,7 @@ It never sleeps: a call that may not go now raises a `Wait` that says when it ma
 import secrets
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from enum import Enum, auto
@@ -40,6 +40,10 @@ class Priority(Enum):
     URGENT = auto()  # May spend the reserve.
     BACKGROUND = auto()
     AUDIT = auto()  # Also held to a share of each hour's budget.
+
+
+class Doubtful(Exception):
+    """The meter says no, but may be out of date. Ask GitHub, `correct` it, and try again."""
 
 
 @dataclass
@@ -77,6 +81,14 @@ class Governor:
         if call.exhausted:
             raise _spent(resource, row["meters"][resource])
 
+    def correct(self, resource: str, report: Any) -> None:
+        """Take what remains from an answer of `/rate_limit`, if there was one."""
+        with self._row() as row:
+            meter = row["meters"].get(resource, {})
+            meter.pop("doubted", None)
+            with suppress(KeyError, TypeError):
+                meter["remaining"] = report["resources"]["core" if resource == REST else resource]["remaining"]
+
     def _admit(self, row: dict[str, Any], resource: str) -> None:
         now = time.time()
         if (row["paused_until"] or 0) > now:
@@ -89,7 +101,7 @@ class Governor:
             return  # No limit is reported, or a new hour has begun.
         floor = 0 if self.priority is Priority.URGENT else min(RESERVE, meter["limit"] // 10)
         if meter["remaining"] - len(row["calls"]) <= floor:
-            raise _spent(resource, meter)
+            raise Doubtful if meter.get("doubted") else _spent(resource, meter)
         if self.priority is Priority.AUDIT and meter["audit_spent"] >= meter["limit"] * AUDIT_SHARE:
             raise Limited("Audits have had their share of this hour's API budget.", until=meter["reset_at"])
 
@@ -115,9 +127,7 @@ class Governor:
                 return None
             limit, remaining, window = 0, 0, int(now + 60)
         same_window = old is not None and old["window"] == window and old["reset_at"] > now
-        spent = 1
-        if old and same_window:
-            spent, remaining = max(old["remaining"] - remaining, 0), min(old["remaining"], remaining)
+        spent = max(old["remaining"] - remaining, 0) if old and same_window else 1
         audit_spent = old["audit_spent"] if old and same_window else 0
         return {
             "limit": limit,
@@ -150,7 +160,10 @@ def clock_skew(headers: Mapping[str, str], now: float) -> float:
 
 
 def try_again_now(connection: Connection) -> None:
-    """End the pauses that are ours rather than GitHub's, because a person has just started something."""
+    """A person has just started something: end the pauses that are our own, and check any meter that refuses."""
+    for caller, meters in connection.execute(select(budgets.c.installation_id, budgets.c.meters)).all():
+        doubted = {resource: meter | {"doubted": True} for resource, meter in meters.items()}
+        connection.execute(budgets.update().where(budgets.c.installation_id == caller).values(meters=doubted))
     connection.execute(budgets.update().where(budgets.c.pause_cause != "limit").values(paused_until=None, strikes=0))
 
 

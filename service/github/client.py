@@ -137,6 +137,10 @@ class Api:
         url = self._base.copy_with(raw_path=self._base.join(path).raw_path)
         try:
             return self._attempt(method, url, json, headers or {}, resource, may_renew=self.caller > 0)
+        except budget.Doubtful:
+            report = self._rate_limit()
+            self._governor.correct(resource, _body(report) if isinstance(report, httpx.Response) else None)
+            return self.request(method, path, json=json, headers=headers, resource=resource)
         except _TokenRefused:
             self.bearer(refused=True)
             return self._attempt(method, url, json, headers or {}, resource, may_renew=False)
@@ -181,7 +185,7 @@ class Api:
             if isinstance(response, httpx.Response) and response.status_code < 500:
                 body = _body(response)
                 self._sort(call, response, body, may_renew)
-            elif self._is_outage(response, headers):
+            elif self._is_outage(response):
                 cause = f"HTTP {response.status_code}" if isinstance(response, httpx.Response) else repr(response)
                 reason = f"GitHub's API at {self._base.host} is unreachable ({cause}). Check GITHUB_API_URL."
                 call.pause = ("outage", reason, None)
@@ -209,12 +213,16 @@ class Api:
                 return error.exc
             raise error.exc from None  # Not the network's doing: RQ's timeout, for one.
 
-    def _is_outage(self, failure: httpx.Response | httpx.HTTPError, headers: dict[str, str]) -> bool:
-        """One request failing must not pause every repository, so ask something that costs nothing."""
+    def _is_outage(self, failure: httpx.Response | httpx.HTTPError) -> bool:
+        """One request failing must not pause every repository, so try another before saying so."""
         if isinstance(failure, httpx.ConnectError | httpx.ConnectTimeout):
             return True
-        probe = self._send("GET", self._base.join("rate_limit"), None, {"Authorization": headers["Authorization"]})
+        probe = self._rate_limit()
         return not isinstance(probe, httpx.Response) or probe.status_code >= 500
+
+    def _rate_limit(self) -> httpx.Response | httpx.HTTPError:
+        """The one call that costs no budget."""
+        return self._send("GET", self._base.join("rate_limit"), None, {"Authorization": f"Bearer {self.bearer()}"})
 
     def _sort(self, call: Call, response: httpx.Response, body: Any, may_renew: bool) -> None:
         call.headers, status, message = response.headers, response.status_code, _message(body)

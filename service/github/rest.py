@@ -6,16 +6,17 @@ from typing import Any
 import httpx
 
 from service.db.types import iso
-from service.github.client import PAGE_SIZE, Reply
+from service.github.client import PAGE_SIZE
 from service.github.faults import Refused, TooHeavy
 from service.github.page import Page, Position, halved, resized
 from service.github.remote import Remote
 from service.github.shapes import Reader
 from service.mirror import kinds
 from service.mirror.kinds import Kind
-from service.mirror.records import Item, to_time
+from service.mirror.records import Poison, Ref, to_time
 
 SMALLEST_PAGE = 6
+_LOOKUP_ATTEMPTS = 3
 
 _PATHS = {
     kinds.ISSUE: "issues",
@@ -85,11 +86,17 @@ def read_thread(remote: Remote, kind: Kind, number: int) -> Page:
     return whole
 
 
-def look_up(remote: Remote, kind: Kind, address: int) -> tuple[Reply, list[Item]]:
-    """One object, by its key or, for a milestone, its number. Raises `Refused`."""
-    reply, reader = remote.get(f"{_PATHS[kind]}/{address}"), Reader(remote.id)
-    reader.read_or_reject(kind, reply.body)
-    return reply, reader.items
+def look_up(remote: Remote, ref: Ref, number: int | None) -> Page:
+    """One issue, comment or release. Raises `Refused`. One that GitHub keeps failing on is poison."""
+    for _ in range(_LOOKUP_ATTEMPTS):
+        try:
+            reply, reader = remote.get(f"{_PATHS[ref.kind]}/{ref.key}"), Reader(remote.id)
+        except TooHeavy as fault:
+            poison = Poison(ref, number, str(fault), counted=False)
+        else:
+            reader.read_or_reject(ref.kind, reply.body)
+            return Page(None, reply, reader.items)
+    return Page(None, items=[poison])
 
 
 def _list_path(kind: Kind, size: int) -> str:

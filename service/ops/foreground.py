@@ -41,6 +41,7 @@ class _Sweep:
     patient: bool
     watcher: Watcher
     given_up: dict[int, tuple[int | None, str]] = field(default_factory=dict)
+    skipped: set[int] = field(default_factory=set)
 
     @property
     def subject(self) -> str:
@@ -69,7 +70,7 @@ class _Sweep:
                 return False  # It is waiting for GitHub's replicas, not for us.
             return bool(task.repository_id in scope or task.kind == RECOVER or task.subject.endswith(self.subject))
 
-        ours = [task for task in rows if is_ours(task) and task.id not in self.given_up]
+        ours = [task for task in rows if is_ours(task) and task.id not in self.given_up and task.id not in self.skipped]
         return sorted(ours, key=lambda task: (_ORDER.index(task.kind), task.turn, task.id))
 
     def run(self) -> None:
@@ -95,6 +96,8 @@ class _Sweep:
     def note(self, task: Row[Any], outcome: Outcome | None) -> None:
         self.watcher.step()
         match outcome:
+            case Retry(_, error) if task.kind == RECOVER:
+                self.skipped.add(task.id)  # The sweep does not depend on it, and `health` shows its error.
             case Dead(error):
                 self.given_up[task.id] = (task.repository_id, error)
             case Retry(at, error) if at - time.time() > FAULT_PATIENCE_SECONDS:

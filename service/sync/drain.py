@@ -109,11 +109,15 @@ def _apply(context: Context, connection: Connection, policy: Policy, batch: list
         if any(not isinstance(item, User) and item.ref in result.buried for item in items):
             ignored.append(delivery.id)
     inbox.erase(connection, ignored)
+    assigned: set[int] = set()
     retried = [delivery.guid for delivery, _ in accepted if delivery.source != Via.LIVE]
     dead_letters.resolve(connection, dead_letters.DELIVERY, retried)
     for delivery, event in accepted:
         if delivery.source == Via.LIVE and event.action == "deleted":
             _end_access(connection, event)
+        elif event.installation_id and (new := event.readers.keys() - known.keys() - assigned):
+            repositories.assign(connection, new, event.installation_id)
+            assigned |= new
     created = any(change.kind == REPOSITORY.name and change.action == "created" for change in result.changes)
     if created or any(_bears_on_access(policy, event, known) for _, event in batch):
         tasks.ask(connection, DISCOVER, hurry=True)

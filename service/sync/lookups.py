@@ -157,8 +157,7 @@ class _Inquiry:
         if row and doubt.hint == Hint.UNLISTED and is_hidden_draft(self.kind, row):
             return
         try:
-            reply, items = rest.look_up(self.visit.remote, self.kind, doubt.ref.key)
-            self._keep(Page(None, reply, items))
+            self._keep(rest.look_up(self.visit.remote, doubt.ref, doubt.number))
         except Forbidden:
             if self.kind is not RELEASE:  # That is how GitHub may answer for a draft.
                 raise

@@ -11,8 +11,7 @@ from service.github.faults import Forbidden, Refused
 from service.mirror.kinds import ISSUE, ISSUE_COMMENT, PULL_REQUEST, REVIEW, REVIEW_COMMENT, Kind
 from service.mirror.merge import fresh_until
 from service.mirror.records import Channel, Doubt
-from service.mirror.repositories import State
-from service.sync import REFETCH, doubts, lookups
+from service.sync import REFETCH, doubts, lookups, scans
 from service.sync.lookups import Findings
 from service.sync.sink import sink
 from service.sync.visit import Visit, visit_for
@@ -27,7 +26,10 @@ _STEPS_PER_TURN = 200
 def refetch_repository(run: Run) -> None:
     def work(visit: Visit) -> None:
         settle_due(visit)
-        if visit.repository.mirror_state == State.LIVE and recount(visit):
+        with run.context.db.read() as connection:
+            standing = scans.load(connection, [visit.repository.id])[visit.repository.id]
+        # While a listing is owed, counts are off for a reason that it will mend far more cheaply.
+        if not any(scan.owed for scan in standing.values()) and recount(visit):
             settle_due(visit)
         with visit.write() as connection:
             if (due_at := doubts.next_due(connection, visit.repository.id)) is not None:
@@ -80,7 +82,10 @@ def recount(visit: Visit) -> bool:
                 fresh = fresh_until(row._mapping, visit.overlap) > now
                 # A webhook's count often trails the comment that it announces.
                 if row.ours < row.theirs or (row.mirror_heard_at or 0) + visit.overlap <= now:
-                    _fetch_thread(visit, child, row.number)
+                    try:
+                        _fetch_thread(visit, child, row.number)
+                    except Forbidden:  # The listing reports that, and every other thread would answer alike.
+                        return fetched
                     fetched = True
                 if not fresh:
                     _clear(visit, parent, [row])
@@ -121,8 +126,6 @@ def _clear(visit: Visit, parent: Kind, checked: list[Any]) -> None:
 def _fetch_thread(visit: Visit, kind: Kind, number: int) -> None:
     try:
         page = rest.read_thread(visit.remote, kind, number)
-    except Forbidden:
-        return
     except Refused as refusal:
         if refusal.status not in (301, 404, 410):
             raise

@@ -130,3 +130,20 @@ def test_a_parked_row_means_incomplete_until_it_lands(github, gapless, repo):
 
     assert gapless.cli("sync").exit_code == 0
     assert gapless.differences() == []
+
+
+def test_a_budget_that_has_been_raised_is_noticed_by_the_next_run(github, gapless, repo):
+    github.set_remaining(503, "core", "acme")
+    assert gapless.cli("sync").exit_code == 1
+    github.usage.reset()
+    assert (gapless.cli("sync").exit_code, [c.path for c in github.usage.log if "repositories" in c.path]) == (1, [])
+
+    github.set_remaining(4000, "core", "acme")
+
+    assert gapless.cli("sync").exit_code == 0
+
+
+def test_a_failing_delivery_log_does_not_make_the_mirror_incomplete(github, gapless, repo):
+    github.faults.fail(100, 500, match="/app/hook/deliveries")
+
+    assert gapless.cli("sync").exit_code == 0

@@ -126,3 +126,19 @@ def test_a_database_fault_is_not_poison_and_advances_nothing(github, gapless, is
     gapless.settle()
 
     assert gapless.differences() == []
+
+
+def test_a_row_whose_lookup_always_fails_is_parked_and_holds_up_no_other(github, gapless, issues):
+    gapless.sweep()
+    github.webhooks.log_enabled = False
+    for issue in issues[:2]:
+        github.delete_issue(issue)
+    github.faults.fail(3, 500, match="/issues/1 ?$")
+
+    gapless.sweep()
+
+    assert gapless.column("select number from issues order by number") == [1, 3, 4, 5]
+    assert len(gapless.dead_letters()) == 1
+    gapless.settle()
+    gapless.settle()
+    assert (gapless.differences(), gapless.dead_letters()) == ([], [])
