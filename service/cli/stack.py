@@ -53,9 +53,10 @@ def listen(port: int) -> socket.socket:
 def running(settings: Settings, listener: socket.socket) -> Iterator[Stack]:
     """Yields once the web server answers. On the way out it stops every child, and raises if one would not."""
     stack = Stack(f"http://{HOST}:{listener.getsockname()[1]}")
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: stack.stop.set())
     with ExitStack() as cleanup:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: stack.stop.set())
+            cleanup.callback(signal.signal, number, signal.SIG_IGN)  # Python drops its handlers as it exits.
         # Children start in an empty private folder, where no `service.py` or `jobs.py` can shadow ours.
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="gapless-")))
         redis_url, stack.redis = _redis(settings, folder, cleanup)

@@ -53,7 +53,13 @@ def on_starting(_arbiter: Any) -> None:
 
 def post_worker_init(worker: Any) -> None:
     def stop(number: int, frame: Any) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         polling.stopping.set()
         worker.handle_exit(number, frame)
 
     signal.signal(signal.SIGTERM, stop)
+
+
+def on_exit(_arbiter: Any) -> None:
+    """Python drops its handlers as it exits, and one more SIGTERM would then spoil the exit status."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
