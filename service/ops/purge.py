@@ -13,6 +13,7 @@ from service.db.tables.mirror import PUBLIC_TABLES, pull_requests, releases, use
 from service.db.tables.mirror import repositories as table
 from service.db.tables.work import deliveries
 from service.github import events, wire
+from service.merge import disk
 from service.mirror import repositories, search_index
 from service.mirror.kinds import REPOSITORY
 from service.mirror.merge import blank
@@ -40,6 +41,7 @@ def purge(context: Context, ids: Collection[int]) -> None:
             Change(repository_id=i, kind=REPOSITORY.name, id=i, action="purged", origin=Origin.ADMIN) for i in ids
         ]
         changes.append(connection, entries)
+    disk.tidy(context)
     search_index.scrub(context.db)
     if context.db.is_sqlite:  # The write-ahead log still holds the old pages.
         with context.db.read() as connection:
