@@ -11,10 +11,10 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, FromClause, Select, bindparam, literal, select, true
+from sqlalchemy import ColumnElement, Connection, FromClause, Select, bindparam, select, true
 
 from service.db.tables import filing
-from service.db.tables.mirror import releases
+from service.db.tables.mirror import releases, repositories
 from service.mirror.kinds import Kind
 
 #: Views that a reporting tool may be granted, beside `PUBLIC_TABLES`.
@@ -79,8 +79,9 @@ def counted_releases(connection: Connection, repository_id: int, counted: Counte
     ]
 
 
-def knows_all_releases(connection: Connection, repository_id: int) -> bool:
-    return bool(connection.scalar(select(filing.vouched_for(literal(repository_id, BigInteger)))))
+def with_whole_history(connection: Connection) -> set[int]:
+    """The ids of the repositories whose release history the mirror can vouch for."""
+    return set(connection.scalars(select(repositories.c.id).where(filing.vouched_for(repositories.c.id))))
 
 
 @cache

@@ -25,6 +25,7 @@ class Rows:
     def __init__(self, connection):
         self.connection = connection
         self.last_id = 0
+        connection.execute(mirror.repositories.insert().values(id=1, full_name="acme/widgets"))
         connection.execute(scans.insert().values(repository_id=1, kind="release", listed_at=1))
 
     def add(self, table, **values):
@@ -138,10 +139,10 @@ def test_no_release_is_named_unless_the_whole_history_is_known(rows):
         scans.update().values(problem="GitHub answered 422"),
         doubts.insert().values(repository_id=1, kind="release", key=7, due_at=0, parked=True),
     ):
-        assert filing.knows_all_releases(rows.connection, 1)
+        assert filing.with_whole_history(rows.connection) == {1}
         with rows.connection.begin_nested() as savepoint:
             rows.connection.execute(gap)
-            assert not filing.knows_all_releases(rows.connection, 1)
+            assert filing.with_whole_history(rows.connection) == set()
             assert {rows.filing(item)[:3] for item in items} == {("unknown", None, None)}
             assert rows.filing(still_open).status == "active"
             savepoint.rollback()

@@ -1,0 +1,45 @@
+"""All that a page shows, as plain values.
+
+A page is a pure function of one of these, so equal values mean that it need not be rendered again.
+Times are ISO text, and users, labels and milestones are their present names.
+"""
+
+from typing import Any
+
+import msgspec
+
+
+class Post(msgspec.Struct, array_like=True, gc=False):
+    """A comment, a review or a review comment."""
+
+    id: int
+    author: str | None
+    at: str | None
+    body: str | None
+    parent_id: int | None = None  # The post that it replies to.
+    review_id: int | None = None
+    verdict: str | None = None
+    path: str | None = None
+    line: int | None = None
+    diff_hunk: str | None = None
+
+
+class Thread(msgspec.Struct, array_like=True, gc=False):
+    facts: dict[str, Any]  # The front matter.
+    body: str | None
+    comments: list[Post]
+    reviews: list[Post]
+    review_comments: list[Post]
+
+
+class Link(msgspec.Struct, array_like=True, gc=False):
+    kind: str
+    number: int
+    title: str | None
+    path: str
+
+
+class Release(msgspec.Struct, array_like=True, gc=False):
+    facts: dict[str, Any]
+    body: str | None
+    completed: list[Link]

@@ -1,0 +1,50 @@
+"""Keep an archive current. The change feed only says when to look, so a gap in it costs time and nothing else."""
+
+import time
+from collections.abc import Callable, Iterator
+
+from sqlalchemy import Connection, func, select
+
+from service.archive import run, standing
+from service.archive.run import Archive, Outcome
+from service.db.engine import UNAVAILABLE, Database
+from service.db.tables.changes import changes
+from service.db.tables.mirror import repositories
+
+POLL_SECONDS = 1
+FULL_PASS_SECONDS = 600
+
+
+def follow(db: Database, archive: Archive, on_outage: Callable[[Exception], None]) -> Iterator[list[Outcome]]:
+    """Yield the outcomes of each pass, for ever. A database that is down is waited for."""
+    seen: dict[int, object] = {}
+    full_pass_at, down = 0.0, False
+    while True:
+        began_at = time.time()
+        try:
+            with db.read() as connection:
+                marks = _marks(connection)
+            if began_at >= full_pass_at:
+                yield run.update(db, archive)
+                full_pass_at = time.time() + FULL_PASS_SECONDS
+            elif marks != seen:
+                yield run.update(db, archive, only={key for key, mark in marks.items() if seen.get(key) != mark})
+            seen, down = marks, False
+        except UNAVAILABLE as error:
+            if not down:
+                on_outage(error)
+            full_pass_at, down = 0.0, True
+        # Resting as long as the pass took keeps a busy mirror from being read without pause.
+        time.sleep(max(POLL_SECONDS, time.time() - began_at))
+
+
+def _marks(connection: Connection) -> dict[int, object]:
+    """For each repository, a value that changes when its files may have to."""
+    newest = select(func.max(changes.c.seq))
+    of_users = connection.scalar(newest.where(changes.c.repository_id.is_(None)))
+    its_own = newest.where(changes.c.repository_id == repositories.c.id).scalar_subquery()
+    positions = {row[0]: row[1] for row in connection.execute(select(repositories.c.id, its_own))}
+    return {
+        key: (positions.get(key), of_users, each.repository.full_name, each.purged, each.warnings)
+        for key, each in standing.load(connection).items()
+    }

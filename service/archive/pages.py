@@ -1,0 +1,128 @@
+"""Threads and releases as Markdown. Pure: no database, no clock, no files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import msgspec
+
+from service.archive.content import Post, Release, Thread
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_SECTIONS = {"issue": "Issues", "pull_request": "Pull requests", "discussion": "Discussions"}
+#: JSON is YAML, except that YAML refuses these characters or reads them as line breaks.
+_NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_MARKUP = re.compile(r"[\\`*\[\]<&~$]|(?<![^\W_])_|_(?![^\W_])|#(?=#*$)")
+
+Replies = dict[int | None, list[Post]]
+
+
+def thread_page(thread: Thread) -> bytes:
+    return _page(thread.facts, thread.facts["title"], thread.body, *_conversation(thread))
+
+
+def release_page(release: Release) -> bytes:
+    blocks = ["## Completed for this release"] if release.completed else []
+    for kind, section in _SECTIONS.items():
+        lines = [
+            f"- [#{link.number}](../{quote(link.path)}) {_inline(link.title)}"
+            for link in release.completed
+            if link.kind == kind
+        ]
+        blocks += [f"### {section}", "\n".join(lines)] if lines else []
+    return _page(release.facts, release.facts["name"] or release.facts["tag"], release.body, *blocks)
+
+
+def _page(facts: dict[str, Any], title: str | None, body: str | None, *blocks: str) -> bytes:
+    """Every value is quoted on one line, and a heading precedes the body, so no text can pass for front matter."""
+    lines = b"".join(b"%s: %s\n" % (name.encode(), msgspec.json.encode(value)) for name, value in facts.items())
+    front_matter = _NOT_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", lines.decode())
+    parts = (f"---\n{front_matter}---", f"# {_inline(title)}", _block(body), *blocks)
+    return ("\n\n".join(filter(None, parts)) + "\n").encode()
+
+
+def _conversation(thread: Thread) -> Iterator[str]:
+    """In order of time, with each review's comments under it and each reply under what it answers."""
+    answer_id = thread.facts.get("answer_id")
+    replies, review_replies = _by_parent(thread.comments), _by_parent(thread.review_comments)
+    entries = [(post, _with_replies(post, replies, 2, answer_id)) for post in replies[None]]
+    within: dict[int | None, list[str]] = {review.id: [] for review in thread.reviews}
+    for post in review_replies[None]:
+        if post.review_id in within:
+            within[post.review_id] += _with_replies(post, review_replies, 3)
+        else:
+            entries.append((post, _with_replies(post, review_replies, 2)))
+    for review in thread.reviews:
+        # GitHub wraps each lone reply in an empty review.
+        if review.body or within[review.id] or review.verdict != "commented":
+            verdict = f": {_inline(review.verdict.replace('_', ' '))}" if review.verdict else ""
+            entries.append((review, [_heading(2, "Review", review) + verdict, _block(review.body), *within[review.id]]))
+    for _, blocks in sorted(entries, key=lambda entry: _when(entry[0])):
+        yield from blocks
+
+
+def _by_parent(posts: list[Post]) -> Replies:
+    """Replies by the post that began their exchange. A reply whose parent was deleted stands alone."""
+    replies: Replies = defaultdict(list)
+    first: dict[int | None, int] = {}
+    for post in sorted(posts, key=lambda post: post.id):  # A reply's id is higher than its parent's.
+        replies[first.get(post.parent_id)].append(post)
+        first[post.id] = first.get(post.parent_id, post.id)
+    return replies
+
+
+def _with_replies(post: Post, replies: Replies, level: int, answer_id: int | None = None) -> list[str]:
+    heading = _heading(level, "Answer" if post.id == answer_id else "Reply" if post.parent_id else "Comment", post)
+    if post.path:
+        heading += f" on {_inline(post.path)}" + (f":{post.line}" if post.line else "")
+    blocks = [heading, _diff(post.diff_hunk), _block(post.body)]
+    for reply in sorted(replies.get(post.id, ()), key=_when):
+        blocks += [_heading(level + 1, "Answer" if reply.id == answer_id else "Reply", reply), _block(reply.body)]
+    return blocks
+
+
+def _when(post: Post) -> tuple[str, int]:
+    return post.at or "", post.id
+
+
+def _heading(level: int, what: str, post: Post) -> str:
+    return f"{'#' * level} {what} by {_mention(post.author)}" + (f" at {post.at}" if post.at else "")
+
+
+@cache
+def _mention(login: str | None) -> str:
+    return f"@{_inline(login or 'ghost')}"
+
+
+def _inline(text: str | None) -> str:
+    """Text on one line, with nothing in it that Markdown would act on."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join((text or "").split()))
+
+
+def _block(body: str | None) -> str:
+    """Markdown as its author wrote it. A code fence left open is closed, or it would swallow the posts below."""
+    text = (body or "").replace("\r\n", "\n").rstrip()
+    if text.count("```") % 2 or text.count("~~~") % 2:
+        last = _block_parser().parse(f"{text}\n\nend")[-1]
+        if last.type == "fence":
+            return f"{text}\n{last.markup}"
+    return text
+
+
+@cache
+def _block_parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # Slow to import, and rarely needed.
+
+    return MarkdownIt().disable("inline")
+
+
+def _diff(hunk: str | None) -> str:
+    if not hunk:
+        return ""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", hunk)), default=0))
+    return f"{fence}diff\n{hunk}\n{fence}".replace("\r\n", "\n")

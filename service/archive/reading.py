@@ -1,0 +1,149 @@
+"""Read one repository's threads and releases from the mirror, a bounded batch at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+from urllib.parse import quote, urljoin
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, Text, bindparam, func, null, select, type_coerce
+
+from service.archive.content import Post, Release, Thread
+from service.db.tables import mirror as t
+from service.db.types import Timestamp
+from service.mirror import kinds
+from service.mirror.kinds import DISCUSSION, ISSUE, PULL_REQUEST, Kind
+from service.mirror.repositories import Repository
+
+THREADS_PER_BATCH = 250
+
+_FACTS = {
+    ISSUE: "number title state state_reason created_at updated_at closed_at",
+    PULL_REQUEST: "number title state draft base_ref head_ref created_at updated_at closed_at merged_at",
+    DISCUSSION: "number title state state_reason category_name answer_id created_at updated_at closed_at",
+}
+_WEB_PATHS = {ISSUE: "issues", PULL_REQUEST: "pull", DISCUSSION: "discussions"}
+#: For each link field: its name in the front matter, and the column that names what it links to.
+_LINKS = {
+    "label_ids": ("labels", t.labels.c.name),
+    "assignee_ids": ("assignees", t.users.c.login),
+    "reviewer_ids": ("requested_reviewers", t.users.c.login),
+}
+#: The columns for `Post`'s fields after `author`. A dash stands for none.
+_POSTS = {
+    kinds.ISSUE_COMMENT: "created_at body",
+    kinds.DISCUSSION_COMMENT: "created_at body parent_id",
+    kinds.REVIEW: "submitted_at body - - state",
+    kinds.REVIEW_COMMENT: "created_at body in_reply_to_id pull_request_review_id - path original_line diff_hunk",
+}
+
+
+class Reader:
+    def __init__(self, connection: Connection, repository: Repository) -> None:
+        self.connection = connection
+        self.repository = repository
+        self.dialect = connection.dialect.name
+        # Only the host is taken from `html_url`, which lags behind when an account is renamed.
+        page = connection.scalar(select(t.repositories.c.html_url).where(t.repositories.c.id == repository.id))
+        self.url = urljoin(page, f"/{repository.full_name}") if page else None
+
+    def threads(self, kind: Kind, numbers: Sequence[int]) -> Iterator[list[Thread]]:
+        """`numbers` are all those of this kind, in order."""
+        for start in range(0, len(numbers), THREADS_PER_BATCH):
+            batch = numbers[start : start + THREADS_PER_BATCH]
+            yield self._batch(kind, {"repository_id": self.repository.id, "first": batch[0], "last": batch[-1]})
+
+    def releases(self, ids: Sequence[int]) -> dict[int, Release]:
+        """These releases, in this order, with nothing listed as completed yet."""
+        columns = _columns(t.releases, "id tag_name name published_at prerelease body", self.dialect)
+        query = _with_author(t.releases, *columns).where(t.releases.c.repository_id == self.repository.id)
+        found = {}
+        for release_id, tag, name, published_at, prerelease, body, author in self.connection.execute(query):
+            facts = {"repository": self.repository.full_name, "kind": "release", "tag": tag, "name": name or None}
+            facts |= {"author": author, "published_at": published_at, "prerelease": bool(prerelease)}
+            facts["url"] = self.url and f"{self.url}/releases/tag/{quote(tag or '')}"
+            found[release_id] = Release(facts, body, [])
+        return {release_id: found[release_id] for release_id in ids}
+
+    def _batch(self, kind: Kind, span: dict[str, int]) -> list[Thread]:
+        links = [(_LINKS[field][0], self._names(kind, field, span)) for field in kind.links]
+        comments = self._posts(kinds.DISCUSSION_COMMENT if kind is DISCUSSION else kinds.ISSUE_COMMENT, span)
+        reviews = self._posts(kinds.REVIEW, span) if kind is PULL_REQUEST else {}
+        review_comments = self._posts(kinds.REVIEW_COMMENT, span) if kind is PULL_REQUEST else {}
+        result = self.connection.execute(_select_threads(kind, self.dialect), span)
+        names = ["repository", "kind", *result.keys()]
+        threads = []
+        for row in result.all():
+            facts = dict(zip(names, (self.repository.full_name, kind.name, *row), strict=True))
+            number, body = facts["number"], facts.pop("body")
+            for name, by_number in links:
+                facts[name] = sorted(by_number.get(number, ()))
+            facts["url"] = self.url and f"{self.url}/{_WEB_PATHS[kind]}/{number}"
+            posts = comments.get(number, []), reviews.get(number, []), review_comments.get(number, [])
+            threads.append(Thread(facts, body, *posts))
+        return threads
+
+    def _names(self, kind: Kind, field: str, span: dict[str, int]) -> dict[int, list[str]]:
+        found = defaultdict(list)
+        for number, name in self._rows(_select_names(kind, field), span):
+            found[number].append(name)
+        return found
+
+    def _posts(self, kind: Kind, span: dict[str, int]) -> dict[int, list[Post]]:
+        found = defaultdict(list)
+        for row in self._rows(_select_posts(kind, self.dialect), span):
+            found[row[0]].append(Post(*row[1:]))
+        return found
+
+    def _rows(self, query: Select[Any], span: dict[str, int]) -> Sequence[Row[Any]]:
+        return self.connection.execute(query, span).all()
+
+
+@cache
+def _select_threads(kind: Kind, dialect: str) -> Select[Any]:
+    table = kind.table
+    query = _with_author(table, *_columns(table, f"body {_FACTS[kind]}", dialect))
+    if "milestone_id" in table.c:
+        its = (t.milestones.c.id == table.c.milestone_id) & (t.milestones.c.repository_id == kind.scope)
+        query = query.add_columns(t.milestones.c.title.label("milestone")).outerjoin(t.milestones, its)
+    return query.where(_in_span(kind.scope, table.c.number)).order_by(table.c.number)
+
+
+@cache
+def _select_posts(kind: Kind, dialect: str) -> Select[Any]:
+    table, number = kind.table, kind.table.c[str(kind.number)]
+    query: Select[Any] = select(number, table.c.id, t.users.c.login, *_columns(table, _POSTS[kind], dialect))
+    query = query.outerjoin_from(table, t.users, t.users.c.id == table.c.user_id)
+    return query.where(_in_span(kind.scope, number)).order_by(number, table.c.id)
+
+
+@cache
+def _select_names(kind: Kind, field: str) -> Select[Any]:
+    repository_id, number, target = kind.links[field].c
+    name = _LINKS[field][1]
+    query: Select[Any] = select(number, name).join_from(kind.links[field], name.table, name.table.c.id == target)
+    if "repository_id" in name.table.c:
+        query = query.where(name.table.c.repository_id == repository_id)
+    return query.where(_in_span(repository_id, number), name.is_not(None))
+
+
+def _with_author(table: Table, *columns: ColumnElement[Any]) -> Select[Any]:
+    query: Select[Any] = select(*columns, t.users.c.login.label("author"))
+    return query.outerjoin_from(table, t.users, t.users.c.id == table.c.user_id)
+
+
+def _in_span(repository_id: ColumnElement[Any], number: ColumnElement[Any]) -> ColumnElement[bool]:
+    return (repository_id == bindparam("repository_id")) & number.between(bindparam("first"), bindparam("last"))
+
+
+def _columns(table: Table, names: str, dialect: str) -> list[ColumnElement[Any]]:
+    return [null() if name == "-" else _as_shown(table.c[name], dialect) for name in names.split()]
+
+
+def _as_shown(column: ColumnElement[Any], dialect: str) -> ColumnElement[Any]:
+    """Times come as ISO text, because parsing and formatting them would cost more than all the other reading."""
+    if not isinstance(column.type, Timestamp):
+        return column
+    if dialect == "sqlite":
+        return type_coerce(column, Text).label(column.name)
+    return func.to_char(func.timezone("UTC", column), 'YYYY-MM-DD"T"HH24:MI:SS"Z"', type_=Text).label(column.name)

@@ -1,0 +1,164 @@
+"""One pass over an archive: which repositories to write, which folders to clear, and what to report."""
+
+import fcntl
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from service.archive import layout, manifest, standing
+from service.archive.folder import MANIFEST, Folder, existing_folders
+from service.archive.manifest import Damaged
+from service.archive.repository import RepositoryArchive
+from service.archive.standing import Standing
+from service.db.engine import Database
+from service.errors import GaplessError, UsageError
+from service.mirror import filing, repositories
+from service.mirror.filing import Counted
+from service.words import counted
+
+_OBSTACLES_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Archive:
+    root: Path
+    patterns: tuple[str, ...] = ()  # None given: every repository.
+    counted: Counted = field(default_factory=Counted)
+
+    def covers(self, full_name: str) -> bool:
+        return not self.patterns or repositories.matches(full_name, self.patterns)
+
+
+@dataclass
+class Outcome:
+    """What happened to one repository's folder."""
+
+    repository: str
+    mirror_state: str | None = None  # None: the mirror has no repository of this name now.
+    items: int = 0
+    rendered: int = 0
+    written: int = 0
+    removed: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+
+def update(db: Database, archive: Archive, only: Collection[int] | None = None) -> list[Outcome]:
+    """Write the archive's repositories, or `only` those of them, and clear the folders of those that are gone."""
+    with db.read() as connection:
+        _refuse_mistakes(connection, archive)
+    try:
+        with _locked(archive.root), _snapshot(db) as connection:
+            return _Pass(connection, archive).run(only)
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename and str(error.filename) != str(archive.root) else ""
+        raise GaplessError(
+            f"Cannot write the archive in {archive.root}: {error.strerror}{where}. "
+            "Name a folder that you can write to and that has room."
+        ) from None
+
+
+def _refuse_mistakes(connection: Connection, archive: Archive) -> None:
+    """The wrong database would empty an archive, and a mistyped pattern would unfile all of it."""
+    chosen, tags = repositories.matching(connection, archive.patterns), archive.counted.tags
+    if not chosen:
+        raise UsageError("No repository is mirrored yet, so there is nothing to archive. Run `gapless sync` first.")
+    if tags and not any(filing.counted_releases(connection, each.id, Counted(tags=tags)) for each in chosen):
+        raise UsageError(
+            f"No release matches --tag-pattern {' or '.join(map(repr, tags))}. "
+            "A pattern covers the whole tag, and case matters: try one such as 'v2.*'."
+        )
+
+
+class _Pass:
+    def __init__(self, connection: Connection, archive: Archive) -> None:
+        self.connection, self.archive = connection, archive
+        self.standings = standing.load(connection)
+        # If a name has been reused, its present holder gets the folder.
+        ranked = sorted(self.standings.values(), key=lambda each: (each.repository.active, each.repository.id))
+        holders = {each.repository.full_name.lower(): each for each in ranked if not each.purged}
+        self.homes = {
+            each.repository.id: layout.repository_folder(each.repository.full_name) for each in holders.values()
+        }
+        self.waiting: set[int] = set()  # Renamed, but not to be moved until the mirror is whole.
+
+    def run(self, only: Collection[int] | None) -> list[Outcome]:
+        outcomes = [self._clear(name) for name in existing_folders(self.archive.root)]
+        outcomes += [
+            self._write(each)
+            for key, each in self.standings.items()
+            if key in self.homes and self.archive.covers(each.repository.full_name) and (only is None or key in only)
+        ]
+        return [outcome for outcome in outcomes if outcome]
+
+    def _clear(self, name: str) -> Outcome | None:
+        """Remove our files from a folder whose repository was purged or renamed, or is not in this mirror."""
+        folder = Folder(self.archive.root, name)
+        try:
+            owner = manifest.repository_of(folder.base + MANIFEST) if os.path.lexists(folder.base + MANIFEST) else 0
+            if not self._is_abandoned(name, self.standings.get(owner)):
+                return None
+            folder.load()
+        except Damaged as damage:
+            reported_later = name in self.homes.values() or not self.archive.covers(name)
+            return None if reported_later else Outcome(name, warnings=[str(damage)])
+        folder.erase()
+        return Outcome(name, removed=folder.removed) if folder.removed else None
+
+    def _is_abandoned(self, name: str, owner: Standing | None) -> bool:
+        if owner is None:
+            return self.archive.covers(name)
+        home = self.homes.get(owner.repository.id)
+        if home == name:
+            return False
+        follows = home is not None and self.archive.covers(owner.repository.full_name)
+        if follows and (owner.unfinished or not owner.knows_releases) and name not in self.homes.values():
+            self.waiting.add(owner.repository.id)
+            return False
+        return owner.purged or follows or self.archive.covers(name)
+
+    def _write(self, each: Standing) -> Outcome:
+        repository = each.repository
+        outcome = Outcome(repository.full_name, repository.mirror_state, warnings=each.warnings)
+        if each.unfinished or repository.id in self.waiting:
+            return outcome
+        folder = Folder(self.archive.root, self.homes[repository.id])
+        try:
+            if folder.load():
+                files = RepositoryArchive(self.connection, each, self.archive.counted, folder)
+                files.update()
+                outcome.items, outcome.rendered = len(files.listed), files.rendered
+        except Damaged as damage:
+            outcome.warnings.append(str(damage))
+        outcome.written, outcome.removed = folder.written, folder.removed
+        if folder.obstacles:
+            named = ", ".join(sorted(folder.obstacles)[:_OBSTACLES_NAMED])
+            outcome.warnings.append(
+                f"Skipped {counted(len(folder.obstacles), 'path')} taken by something that Gapless did not write, "
+                f"such as {named}. Move what is there and run this again."
+            )
+        return outcome
+
+
+@contextmanager
+def _locked(root: Path) -> Iterator[None]:
+    """Two runs on one archive take turns. The lock is on the folder itself, so it leaves no file."""
+    if not root.exists():
+        root.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _snapshot(db: Database) -> Iterator[Connection]:
+    """The mirror at one instant, so that items, releases and the index agree while a sync is writing."""
+    with db.read() as connection:
+        connection.exec_driver_sql("BEGIN" if db.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        yield connection
