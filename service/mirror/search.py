@@ -49,8 +49,11 @@ def search(
     """Best match first, unless `sort` (such as `created-asc`) or a `sort:` qualifier says otherwise."""
     name, descending = choice("sort", sort or next(reversed(query.values("sort")), "relevance"), _ORDERS)
     searched, ids = _scope(connection, access, query)
-    found = _matching(connection, query, kinds_of(query), ids, counted=name == "comments")
-    keys = [found.c[name], found.c.updated_at, found.c.repository_id, found.c.number]
+    if name == "score" and all(term.negated for term in query.terms):
+        name = "updated_at"
+    # Ranking by score alone reads only indexes, never a matching row.
+    found = _matching(connection, query, kinds_of(query), ids, [] if name == "score" else [name])
+    keys = [found.c[name], found.c.number, found.c.repository_id]
     page = select(found.c.kind, found.c.repository_id, found.c.number, found.c.score)
     page = page.order_by(*((key.desc() if descending else key.asc()).nulls_last() for key in keys))
     if query.terms:  # Finding the words is most of the work, so do it once for the page and the count.
@@ -58,7 +61,9 @@ def search(
     rows = connection.execute(page.limit(limit).offset(offset)).all()
     total = rows[0].total if rows and query.terms else len(rows)
     if (offset and not rows) or (not query.terms and (offset or total == limit)):
-        total = connection.scalar(select(func.count()).select_from(found))
+        total = connection.scalar(
+            select(func.count()).select_from(_matching(connection, query, kinds_of(query), ids, []))
+        )
     by_id = {repository.id: repository for repository in searched}
     hits = [Hit(kinds.BY_NAME[row[0]], by_id[row[1]], row[2], row[3]) for row in rows if row[1] in by_id]
     return Results(total, hits, searched)
@@ -66,7 +71,7 @@ def search(
 
 def matching(connection: Connection, access: Access, query: Query, among: Sequence[Kind] = kinds.THREADS) -> Subquery:
     """Columns: `kind` (its name), `repository_id`, `number`, `score`, `created_at` and `updated_at`."""
-    return _matching(connection, query, among, _scope(connection, access, query)[1])
+    return _matching(connection, query, among, _scope(connection, access, query)[1], ["created_at", "updated_at"])
 
 
 def condition(connection: Connection, access: Access, query: Query, kind: Kind) -> Condition:
@@ -103,7 +108,7 @@ def _scope(connection: Connection, access: Access, query: Query) -> tuple[list[R
 
 
 def _matching(
-    connection: Connection, query: Query, among: Sequence[Kind], ids: list[int] | None, *, counted: bool = False
+    connection: Connection, query: Query, among: Sequence[Kind], ids: list[int] | None, columns: Sequence[str]
 ) -> Subquery:
     if query.values("in", "sort", negated=True):
         raise UsageError("`in:` and `sort:` cannot be negated. Name what you want, as in in:title,body.")
@@ -115,7 +120,7 @@ def _matching(
         c = kind.table.c
         score: Any = hits.c.score if hits is not None and wanted else literal(1.0)
         branch = select(literal(kind.name).label("kind"), c.repository_id, c.number, score.label("score"))
-        branch = branch.add_columns(c.created_at, c.updated_at, *[comment_count(kind).label("comments")] * counted)
+        branch = branch.add_columns(*((comment_count(kind) if n == "comments" else c[n]).label(n) for n in columns))
         if hits is not None:
             same = (hits.c.repository_id == c.repository_id) & (hits.c.number == c.number)
             branch = branch.join_from(kind.table, hits, same, isouter=not wanted)

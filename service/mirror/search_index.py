@@ -5,13 +5,27 @@ from collections.abc import Collection, Sequence
 from enum import IntEnum
 from typing import Any
 
-from sqlalchemy import CTE, Connection, Double, Select, case, cast, func, literal_column, select, union_all
+from sqlalchemy import (
+    CTE,
+    ColumnElement,
+    Connection,
+    Double,
+    Select,
+    case,
+    cast,
+    func,
+    literal_column,
+    select,
+    tuple_,
+    union_all,
+)
 
 from service.db.engine import Database
 from service.db.tables.search import search_erasures, search_words
 from service.db.tables.search import search_posts as posts
 from service.mirror.search_query import Term
 
+_FEW = 3000
 _PAGES_PER_STEP = 64
 _PAUSE_SECONDS = 0.02
 
@@ -38,12 +52,15 @@ def hits(
         _posts_with(connection, term).add_columns(literal_column(str(index)).label("term"))
         for index, term in enumerate([*wanted, *unwanted])
     ]
+    if wanted and len(each) > 1 and (rare := _rarest(connection, wanted)) is not None:
+        # A common word need then be looked for only in the few threads that have the rare one.
+        few = _posts_with(connection, wanted[rare]).subquery()
+        among = tuple_(_owner(connection), posts.c.number).in_(select(few.c.repository_id, few.c.number))
+        each = [query if index == rare else query.where(among) for index, query in enumerate(each)]
     if places:
         each = [query.where(posts.c.place.in_([int(place) for place in places])) for query in each]
     if repository_ids is not None:
-        # "+ 0" keeps SQLite from walking a repository's posts and asking the word index about each.
-        owner = posts.c.repository_id + 0 if connection.dialect.name == "sqlite" else posts.c.repository_id
-        each = [query.where(owner.in_(repository_ids)) for query in each]
+        each = [query.where(_owner(connection).in_(repository_ids)) for query in each]
     found = union_all(*each).subquery("found")
     best = [func.min(case((found.c.term == index, found.c.place))) for index in range(len(each))]
     score: Any = cast(func.count(), Double) / (func.count() + 4)
@@ -53,6 +70,22 @@ def hits(
     if wanted:
         query = query.having(*(p.is_not(None) if i < len(wanted) else p.is_(None) for i, p in enumerate(best)))
     return query.group_by(found.c.number, found.c.repository_id).cte()
+
+
+def _rarest(connection: Connection, terms: Sequence[Term]) -> int | None:
+    """The index of the term that the fewest posts have, if those are few. A phrase is too dear to ask twice."""
+    counts = {
+        index: connection.scalar(select(func.count()).select_from(_posts_with(connection, term).limit(_FEW).subquery()))
+        or 0
+        for index, term in enumerate(terms)
+        if not term.quoted
+    }
+    return min((index for index in counts if counts[index] < _FEW), key=counts.__getitem__, default=None)
+
+
+def _owner(connection: Connection) -> ColumnElement[Any]:
+    # "+ 0" keeps SQLite from walking a repository's posts instead of starting from the word index.
+    return posts.c.repository_id + 0 if connection.dialect.name == "sqlite" else posts.c.repository_id
 
 
 def _posts_with(connection: Connection, term: Term) -> Select[Any, Any, Any]:

@@ -27,12 +27,14 @@ def user_ids(login: str) -> Select[Any]:
     return select(users.c.id).where(same_text(users.c.login, login))
 
 
-def linked(kind: Kind, field: str, targets: Select[Any] | None = None) -> Condition:
+def linked(kind: Kind, field: str, targets: Select[Any] | list[int] | None = None) -> Condition:
     """It has one of these labels, assignees or reviewers; with no targets, any at all."""
     if field not in kind.links:
         return false()
     repository_id, number, target = kind.links[field].c
     link = exists().where(repository_id == kind.scope, number == kind.table.c.number)
+    if isinstance(targets, list):
+        return link.where(target.in_(targets))
     # "+ 0": a thread has few links, but each of a thousand repositories may have a label of this name.
     return link if targets is None else link.where((target + 0).in_(targets))
 

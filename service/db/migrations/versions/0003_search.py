@@ -130,7 +130,7 @@ def _postgresql() -> list[str]:
                 '[!-/:-@[-`{{-~]+', ' ', 'g'), {INDEXED_CHARACTERS}) $$""",
         """CREATE TABLE search_posts (
             repository_id bigint, key bigint, number bigint NOT NULL, source smallint, place smallint NOT NULL,
-            words tsvector NOT NULL, CONSTRAINT search_posts_key PRIMARY KEY (repository_id, source, key))""",
+            words tsvector NOT NULL, CONSTRAINT search_posts_key PRIMARY KEY (repository_id, number, source, key))""",
     ]
     for source in SOURCES:
         name, table = source.name, source.table
@@ -143,7 +143,7 @@ def _postgresql() -> list[str]:
                 IF TG_OP = 'TRUNCATE' THEN
                     DELETE FROM search_posts WHERE source = {SOURCES.index(source)};
                 ELSIF TG_OP <> 'INSERT' THEN
-                    DELETE FROM search_posts WHERE {source.post("old")};
+                    DELETE FROM search_posts WHERE {source.post("old")} AND number = old.{source.number};
                 END IF;
                 IF TG_OP IN ('INSERT', 'UPDATE') AND {source.present("new")} THEN
                     INSERT INTO search_posts ({COLUMNS}, words)

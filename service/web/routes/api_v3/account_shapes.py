@@ -47,7 +47,9 @@ _REPOSITORY_LINKS = {
     "labels": "labels{/name}",
     "releases": "releases{/id}",
 }
-_REPOSITORY_FIELDS = [name for name in kinds.REPOSITORY.columns if name != "owner_id"]
+#: GitHub shows these only when the repository itself is asked for.
+DETAILS = ("subscribers_count", "network_count")
+_REPOSITORY_FIELDS = [name for name in kinds.REPOSITORY.columns if name not in ("owner_id", *DETAILS)]
 
 
 def holds(row: Row, name: str) -> bool:

@@ -13,7 +13,7 @@ from service.web.routes.api_v3.routing import repository_route
 @repository_route("/discussions", DISCUSSION, takes="state labels creator category since sort direction after")
 def list_discussions(call: Call) -> list[Json]:
     call.require_enabled(DISCUSSION)
-    where = [*filters.threads(DISCUSSION), *filters.updated_since(DISCUSSION)]
+    where = [*filters.threads(call, DISCUSSION), *filters.updated_since(DISCUSSION)]
     if category := parameters.text("category"):
         where.append(same_text(discussions.c.category_name, category) | (discussions.c.category_slug == category))
     part = Part(

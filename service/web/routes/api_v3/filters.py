@@ -4,8 +4,9 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, func
 
-from service.mirror.kinds import Kind
-from service.mirror.reads import conditions
+from service.db.tables.mirror import labels
+from service.mirror.kinds import LABEL, Kind
+from service.mirror.reads import conditions, related
 from service.mirror.reads.conditions import Condition
 from service.mirror.reads.pages import Listing, Part
 from service.web.routes.api_v3 import paging, parameters
@@ -27,12 +28,15 @@ def updated_since(kind: Kind) -> list[Condition]:
     return [kind.table.c.updated_at >= since] if since else []
 
 
-def threads(kind: Kind) -> list[Condition]:
+def threads(call: Call, kind: Kind) -> list[Condition]:
     """`state`, `labels` (all of them) and `creator`."""
     names = {name.strip() for name in parameters.text("labels").split(",")} - {""}
     if len(names) > MAX_LABELS:
         raise invalid("labels", f"`labels` takes at most {MAX_LABELS} names.")
-    where = [*state(kind), *(conditions.labelled(kind, name) for name in sorted(names))]
+    where = state(kind)
+    for name in sorted(names):  # Given the ids, the planner can tell a rare label from a common one.
+        found = related.keys(call.connection, LABEL, call.repository.id, conditions.same_text(labels.c.name, name))
+        where.append(conditions.linked(kind, "label_ids", [label.key for label in found]))
     if creator := parameters.text("creator"):
         where.append(conditions.written_by(kind, creator))
     return where

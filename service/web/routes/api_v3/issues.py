@@ -23,7 +23,7 @@ def list_issues(call: Call) -> list[Json]:
         Part(
             kind,
             pull_issue_clock if (kind, sort) == (PULL_REQUEST, "updated") else filters.sorted_by(kind, sort),
-            [*filters.threads(kind), _assignee(kind), _milestone(call, kind), _type(kind), _since(kind)],
+            [*filters.threads(call, kind), _assignee(kind), _milestone(call, kind), _type(kind), _since(kind)],
         )
         for kind in (ISSUE, PULL_REQUEST)
         if call.is_enabled(kind)

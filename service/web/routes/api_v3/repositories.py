@@ -11,7 +11,7 @@ from service.mirror.reads import standing
 from service.mirror.records import Ref
 from service.mirror.repositories import Repository
 from service.web.routes.api_v3 import paging, parameters
-from service.web.routes.api_v3.account_shapes import Json
+from service.web.routes.api_v3.account_shapes import DETAILS, Json, held
 from service.web.routes.api_v3.call import Call
 from service.web.routes.api_v3.refusals import not_mirrored
 from service.web.routes.api_v3.routing import repository_route, route
@@ -28,7 +28,8 @@ _LISTING = "type sort direction"
 
 @repository_route("")
 def get_repository(call: Call) -> Json:
-    return call.shapes.repository(_ref(call.repository.id))
+    ref = _ref(call.repository.id)
+    return call.shapes.repository(ref) | held(call.shapes.rows[ref], *DETAILS)
 
 
 @route("/orgs/<owner>")

@@ -39,7 +39,7 @@ class Shapes(AccountShapes):
         for name in ("id", "node_id"):  # The pull request's own would name something else.
             shape.pop(name, None)
         own = {name: value for name in ("id", "node_id", "updated_at") if (value := row[f"issue_{name}"]) is not None}
-        return shape | own | held(row, "draft") | {"pull_request": self._pull_links(ref, row)}
+        return shape | own | held(row, "draft") | {"type": None, "pull_request": self._pull_links(ref, row)}
 
     def pull_request(self, ref: Ref) -> Json:
         row = self.rows[ref]
