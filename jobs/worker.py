@@ -6,7 +6,7 @@ from typing import Any
 import structlog
 from redis import Redis, RedisError
 from rq import SimpleWorker
-from rq.exceptions import StopRequested
+from rq.exceptions import InvalidJobOperation, StopRequested
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
@@ -52,7 +52,8 @@ class Worker(SimpleWorker):
         """We send workers no commands, and listening for them would cost a connection each."""
 
     def handle_exception(self, job: Job, *exc_info: Any) -> None:
-        entry.report(exc_info[1])
+        if not isinstance(exc_info[1], InvalidJobOperation):  # Redis forgot the job while it ran, which costs nothing.
+            entry.report(exc_info[1])
 
 
 def work(queue_name: str) -> None:

@@ -1,5 +1,6 @@
 """The clock and real RQ workers in this process, on fakeredis and a fake clock."""
 
+import threading
 import time
 from dataclasses import replace
 
@@ -12,8 +13,9 @@ from jobs.worker import Worker
 from service.ops.handlers import HANDLERS
 from service.sync import DISCOVER
 from service.work import inbox, queues, tasks
-from service.work.outcomes import MAX_ATTEMPTS
+from service.work.outcomes import MAX_ATTEMPTS, Done
 from service.work.runner import Handler, run_task
+from tests.support.servers import wait_for
 
 
 class Killed(BaseException):
@@ -226,6 +228,36 @@ def test_a_locked_task_does_not_hold_up_the_others(gapless, works):
         tasks.ask(connection, "backfill", 1)
         works.tick()
         assert works.waiting() == 1
+
+
+def test_a_slow_outbound_task_does_not_hold_up_the_next(gapless, works):
+    both = threading.Barrier(2, timeout=30)
+    works.handlers["push"] = Handler(lambda _: both.wait(), queue=queues.OUTBOUND)
+    gapless.ask("push", 1)
+    gapless.ask("push", 2)
+    works.tick()
+
+    works.work(queues.OUTBOUND)
+
+    wait_for(lambda: not gapless.rows("select * from tasks"))
+    assert not both.broken
+
+
+def test_a_run_keeps_its_lease_until_its_timeout_and_then_lets_go(gapless, monkeypatch):
+    monkeypatch.setattr(tasks, "LEASE_SECONDS", 0.06)
+
+    def lease_until():
+        return gapless.value("select lease_until from tasks")
+
+    def hang(_run):
+        claimed_until = lease_until()
+        wait_for(lambda: lease_until() > claimed_until, 10, "a renewal")
+        gapless.clock.shift(301)
+        wait_for(lambda: lease_until() < time.time() - 0.3, 10, "the lease to lapse")
+
+    gapless.ask("hang")
+
+    assert run_task(gapless.context, {"hang": Handler(hang)}, gapless.value("select id from tasks")) == Done()
 
 
 def test_a_handler_whose_period_raises_stops_no_other_work(gapless, fresh):
