@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, true
+from sqlalchemy import ColumnElement, Connection, select, true
 
+from service.db.tables.mirror import repositories as table
 from service.mirror import repositories
 
 
@@ -32,7 +33,8 @@ class Access:
         """None means all."""
         if self.patterns is None:
             return None
-        return [each.id for each in repositories.where(connection) if self.allows(each.full_name)]
+        names = connection.execute(select(table.c.id, table.c.full_name))
+        return [repository_id for repository_id, full_name in names if self.allows(full_name)]
 
     def limit(self, connection: Connection, repository_id: ColumnElement[Any]) -> ColumnElement[bool]:
         """A condition on a column of repository ids. For a limited reader, a null there is out of reach."""
