@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 from urllib.parse import quote, urljoin
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, Table, Text, bindparam, func, null, select, type_coerce
+from sqlalchemy import ColumnElement, Connection, Select, Table, Text, bindparam, func, null, select, type_coerce
 
 from service.archive.content import Post, Release, Thread
 from service.db.tables import mirror as t
@@ -58,7 +58,7 @@ class Reader:
         columns = _columns(t.releases, "id tag_name name published_at prerelease body", self.dialect)
         query = _with_author(t.releases, *columns).where(t.releases.c.repository_id == self.repository.id)
         found = {}
-        for release_id, tag, name, published_at, prerelease, body, author in self.connection.execute(query):
+        for release_id, tag, name, published_at, prerelease, body, author in self._rows(query, {}):
             facts = {"repository": self.repository.full_name, "kind": "release", "tag": tag, "name": name or None}
             facts |= {"author": author, "published_at": published_at, "prerelease": bool(prerelease)}
             facts["url"] = self.url and f"{self.url}/releases/tag/{quote(tag or '')}"
@@ -95,7 +95,7 @@ class Reader:
             found[row[0]].append(Post(*row[1:]))
         return found
 
-    def _rows(self, query: Select[Any], span: dict[str, int]) -> Sequence[Row[Any]]:
+    def _rows(self, query: Select[Any], span: dict[str, int]) -> Sequence[Any]:
         return self.connection.execute(query, span).all()
 
 
