@@ -32,7 +32,11 @@ DYNO_MB = 512
 CONNECTIONS = 20
 ITEMS = 100_000
 READERS = 24
-PAGES = ("/api/v3/repos/acme/widgets/issues?state=all&per_page=100", "/api/changes?limit=500", "/api/health")
+PAGES = (
+    "/api/v3/repos/acme/widgets/issues?state=all&per_page=100",
+    "/api/v3/repos/acme/widgets/pulls?state=all&per_page=100",
+    "/api/changes?after=0&limit=500",
+)
 
 
 def pss_mb(pid: int) -> float:

@@ -8,7 +8,6 @@ import os
 import re
 import signal
 import subprocess
-import threading
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -17,6 +16,7 @@ from pathlib import Path
 
 from service.merge.faults import GitFailed, RemoteUnreachable
 from service.merge.remote import Remote, never
+from service.work.ticker import repeating
 
 # The first with `merge-tree --write-tree`, which merges without a working tree.
 MINIMUM_VERSION = (2, 38)
@@ -147,7 +147,7 @@ def _execute(
     if abandoned():
         raise GitFailed(f"The merge was stopped before git {args[0]}.")
     try:
-        with _process_group() as group, _killed_when(abandoned, group):
+        with _process_group() as group, repeating(_WATCH_SECONDS, lambda: _kill(group) if abandoned() else None):
             done = subprocess.run(
                 [git_path, *args],
                 input=stdin.encode(errors="surrogateescape"),
@@ -180,24 +180,6 @@ def _process_group() -> Iterator[int]:
             yield leader.pid
         finally:
             _kill(leader.pid)
-
-
-@contextmanager
-def _killed_when(abandoned: Callable[[], bool], group: int) -> Iterator[None]:
-    finished = threading.Event()
-
-    def watch() -> None:
-        while not finished.wait(_WATCH_SECONDS):
-            if abandoned():
-                _kill(group)
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        finished.set()
-        watcher.join()
 
 
 def _kill(group: int) -> None:

@@ -34,8 +34,7 @@ def create(db: Database, path: Path) -> None:
         raise UsageError(f"{path} exists already. Name a new file.")
     with _draft(path) as draft:
         if db.is_sqlite:
-            with db.read() as connection:
-                connection.exec_driver_sql("VACUUM INTO ?", (str(draft),))
+            _copy_sqlite(db, draft)
         else:
             _run_client(db, "pg_dump", "--format=custom", f"--file={draft}")
 
@@ -64,6 +63,16 @@ def restore(db: Database, path: Path) -> Path | None:
         repositories.bring_audits_forward(connection)
         tasks.ask(connection, DISCOVER, hurry=True)
     return kept
+
+
+def _copy_sqlite(db: Database, draft: Path) -> None:
+    """Page by page, in one read transaction. `VACUUM INTO` would be free to renumber the rows."""
+    try:
+        with closing(sqlite3.connect(db.location)) as source, closing(sqlite3.connect(draft)) as copy:
+            source.backup(copy)
+            copy.execute("PRAGMA journal_mode=DELETE")  # So that reading it leaves no files beside it.
+    except sqlite3.Error as error:
+        raise GaplessError(f"The database could not be copied: {error}. Check both disks.") from None
 
 
 def _restore_sqlite(db: Database, path: Path) -> Path | None:

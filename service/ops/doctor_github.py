@@ -114,7 +114,9 @@ def _permissions(held: Mapping[str, str], needed: Mapping[str, str], page: str) 
     for name, level in lacking.items():
         remedy = f"Add it at {page}/permissions, then approve it on each installation."
         yield Finding(Level.FAIL, topic, f"The App lacks {_cost(name, level, held)}.", remedy)
-    if spare := ", ".join(_named(*each) for each in _lacking(needed, held).items()):
+    # A merge that changes a workflow file needs one more.
+    useful = {**needed, "workflows": "write"} if needed.get("contents") == "write" else needed
+    if spare := ", ".join(_named(*each) for each in _lacking(useful, held).items()):
         yield Finding(
             Level.WARN, topic, f"The App has more than it needs ({spare}).", f"Trim it at {page}/permissions."
         )

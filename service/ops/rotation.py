@@ -57,6 +57,8 @@ def webhook_secret(context: Context, *, finish: bool = False) -> Rotated:
             # A rotation that was cut short may have left GitHub signing with the secret that we now drop.
             _tell_github(app, stored.webhook_secret)
             time.sleep(SPREAD_SECONDS)
+        elif finish:
+            raise UsageError("No webhook secret is stored yet. Run this without --finish to make one.")
         if finish:
             _replace_stored(context, stored, previous_webhook_secret=None)
             return Rotated("GitHub signs with the current webhook secret, and the previous one is now refused.")

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import threading
 from base64 import b64encode
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -186,8 +187,9 @@ class SmartHttp(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in {"Content-Type": "text/plain", **headers, "Content-Length": len(content)}.items():
             self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(content)
+        with suppress(ConnectionError):  # Some tests kill git while it waits.
+            self.end_headers()
+            self.wfile.write(content)
 
     def log_message(self, *args):
         pass

@@ -3,12 +3,10 @@ import threading
 from contextlib import contextmanager
 
 import pytest
-from sqlalchemy import Column, MetaData, Table, Text
 from werkzeug.serving import make_server
 
 from service.github import credentials
 from service.github.credentials import StoredApp
-from service.ops import rotation
 from service.settings import normalise_private_key
 
 
@@ -131,21 +129,19 @@ def test_a_key_in_the_environment_is_checked_and_left_to_the_operator(github, ga
 
 
 @pytest.mark.both_databases
-def test_the_new_secret_key_alone_opens_everything_after_a_rotation(github, gapless, stored, monkeypatch):
-    extra = Table("extra", MetaData(), Column("sealed_secret", Text))
-    monkeypatch.setattr(rotation, "whole_schema", lambda: extra.metadata)
-    with gapless.context.db.write() as connection:
-        extra.create(connection)
-        connection.execute(extra.insert(), [{"sealed_secret": v} for v in (gapless.context.vault.seal("kept"), None)])
+def test_the_new_secret_key_alone_opens_everything_after_a_rotation(github, gapless, stored):
+    gapless.configure(GAPLESS_ALLOW_PRIVATE_URLS="true")
+    subscribed = gapless.cli("subscription", "add", "bot", "http://127.0.0.1:9/feed", "--kind", "release").stdout
     github.create_repository("acme/widgets")
     gapless.sweep()
 
     gapless.configure(GAPLESS_SECRET_KEY="new-key", GAPLESS_SECRET_KEY_PREVIOUS="test-secret-key")
-    assert "2 stored secrets" in gapless.cli("rotate", "secret-key").stdout
+    assert "3 stored secrets" in gapless.cli("rotate", "secret-key").stdout
     gapless.configure(GAPLESS_SECRET_KEY_PREVIOUS=None)
 
     assert credentials.load_stored(gapless.context) == stored
-    assert gapless.context.vault.open(gapless.value("select max(sealed_secret) from extra")) == "kept"
+    assert gapless.context.vault.open(gapless.value("select sealed_secret from senders")) in subscribed
+    assert gapless.context.vault.open(gapless.value("select sealed_url from senders")) == "http://127.0.0.1:9/feed"
     assert gapless.column("select token from installations") == [None]
 
 
