@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
+    BigInteger,
     ColumnElement,
     Connection,
     Row,
@@ -16,9 +17,11 @@ from sqlalchemy import (
     case,
     cast,
     exists,
+    false,
     func,
     or_,
     select,
+    text,
     tuple_,
 )
 
@@ -117,15 +120,15 @@ def _leaders(connection: Connection, kind: Kind, filters: Filters, depth: int) -
     """The first `depth` rows of each lane. The first of each comes with the lane's total, the others with 0."""
     c = kind.table.c
     matching = select(c.repository_id, c.number, c.updated_at).where(*_conditions(kind, filters))
+    totals = dict(connection.execute(matching.with_only_columns(c.state, func.count()).group_by(c.state)).all())
     for lane, state in ((Lane.OPEN, "open"), (Lane.DONE, "closed")):
         query = matching.where(c.state == state)
         if kind is PULL_REQUEST and lane is Lane.OPEN:
             for pull in connection.execute(_ranked_by_review(query, depth)):
                 yield Lane(pull.lane), pull.total if pull.place == 1 else 0, pull
             continue
-        total = connection.scalar(query.with_only_columns(func.count(), maintain_column_froms=True)) or 0
         for place, row in enumerate(connection.execute(query.order_by(*_newest_first(c)).limit(depth))):
-            yield lane, 0 if place else total, row
+            yield lane, 0 if place else totals.get(state, 0), row
 
 
 def _newest_first(c: Any) -> list[ColumnElement[Any]]:
@@ -196,9 +199,12 @@ def _user(login: str) -> Select[Any]:
 
 
 def _one_of(repository_id: Any, number: Any, keys: Collection[Key]) -> ColumnElement[bool]:
-    """SQLite uses no index for a list of pairs, so the first condition narrows the search for it."""
-    narrowed: ColumnElement[bool] = repository_id.in_({key[0] for key in keys}) & number.in_({key[1] for key in keys})
-    return narrowed & tuple_(repository_id, number).in_(list(keys))
+    """As a table of values: for a plain list of pairs, SQLite uses no index and PostgreSQL plans slowly."""
+    if not keys:
+        return false()
+    rows = ", ".join(f"({key[0]:d}, {key[1]:d})" for key in keys)
+    wanted = text(f"SELECT column1, column2 FROM (VALUES {rows}) AS wanted")
+    return tuple_(repository_id, number).in_(wanted.columns(column1=BigInteger, column2=BigInteger))
 
 
 def _cards(connection: Connection, kind: Kind, keys: Collection[Key]) -> dict[Key, Card]:

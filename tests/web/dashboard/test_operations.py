@@ -108,7 +108,7 @@ def test_verify_now_names_a_difference_and_offers_to_repair_it(gapless, widgets,
     admin.open("/repositories")
     path = admin.press("Verify now: acme/widgets").path
     gapless.work()
-    assert "1 difference" in admin.open(path).text
+    assert "Issue 1 Altered title Differs" in admin.open(path).text
     path = admin.press("Repair").path
     gapless.work()
     assert "1 difference repaired" in admin.open(path).text

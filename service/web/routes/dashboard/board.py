@@ -57,8 +57,9 @@ def board_page() -> tuple[str, int]:
 
 def _filters(connection: Connection, typed: dict[str, str]) -> Filters:
     name = typed["repository"]
+    limited = access().patterns is not None and not typed["q"]  # A search applies the token's limits itself.
     filters = Filters(
-        repository_ids=[each.id for each in visible(connection, name)] if name else access().repository_ids(connection),
+        repository_ids=[each.id for each in visible(connection, name)] if name or limited else None,
         kinds=[_TYPES[typed["type"]]] if typed["type"] else list(_TYPES.values()),
         label=typed["label"],
         author=typed["author"].removeprefix("@"),

@@ -24,6 +24,7 @@ LAST_PAGE = 200
 
 _LONGEST_ARGUMENT = 256
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
+_DATED_AFTER_SECONDS = 30 * 86400
 _LONGEST_JSON = 200_000
 _POLICY = "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'"
 
@@ -89,7 +90,10 @@ def _confine(response: Response) -> Response:
 def _ago(moment: datetime | float | None) -> Markup:
     if moment is None:
         return Markup('<span class="muted">never</span>')
-    return _time(moment, words.ago(moment))
+    seconds = moment.timestamp() if isinstance(moment, datetime) else moment
+    if (age := time.time() - seconds) > _DATED_AFTER_SECONDS:
+        return _time(moment, time.strftime("%d %b %Y", time.gmtime(seconds)).lstrip("0"))
+    return _time(moment, "just now" if age < 1 else words.ago(moment))
 
 
 def _until(moment: float) -> Markup:
