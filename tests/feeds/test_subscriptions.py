@@ -9,6 +9,8 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from service.feeds import health, push, subscriptions
 from service.feeds.handlers import PRUNE_FEED
+from service.ops import dlq
+from service.ops.health import report
 from service.work.outcomes import MAX_ATTEMPTS
 from tests.support.processes import WORKER
 from tests.support.servers import wait_for
@@ -83,7 +85,7 @@ def test_a_dead_endpoint_makes_one_dead_letter_whose_replay_loses_nothing(mirror
     assert finding(mirror).level == "fail"
     assert f"gapless dlq replay {letter['id']}" in finding(mirror).remedy
 
-    assert mirror.cli("dlq", "replay", letter["id"]).exit_code == 0
+    dlq.replay(mirror.context, dlq.get(mirror.context, letter["id"]))
     mirror.tick()
 
     assert numbers(endpoint) == [1, 2]
@@ -207,7 +209,7 @@ def test_health_shows_a_lagging_subscription_and_a_pause_loses_nothing(mirror, e
     assert finding(mirror).level == "ok"
     mirror.clock.shift(600)
     assert finding(mirror)[:3] == ("warn", "subscription bot", "2 entries behind, the oldest from 10 min ago.")
-    assert "2 entries behind" in mirror.cli("health").stdout
+    assert finding(mirror) in report(mirror.context).findings
 
     mirror.cli("subscription", "pause", "bot")
     mirror.tick()

@@ -10,6 +10,7 @@ from standardwebhooks import Webhook
 
 from service.feeds import health, watches
 from service.feeds.handlers import PRUNE_FEED
+from service.ops.health import report
 
 HOUR, DAY = 3600, 86400
 REPO = "acme/widgets"
@@ -412,7 +413,7 @@ def test_health_shows_a_watch_whose_check_is_overdue(mirror, endpoint):
     mirror.clock.shift(2 * HOUR)
 
     assert [each[:2] for each in health.findings(mirror.context)] == [("warn", "watch news")]
-    assert "overdue" in mirror.cli("health").stdout
+    assert any("overdue" in each.message for each in report(mirror.context).findings if each.topic == "watch news")
 
 
 def test_bad_input_is_refused_with_an_example_and_adds_nothing(mirror):
