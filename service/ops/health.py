@@ -1,0 +1,219 @@
+"""Judge the vitals: is the mirror current and complete, and if not, does it need a person?"""
+
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, select, true
+
+from service.context import Context
+from service.db.tables.work import tasks
+from service.db.types import iso
+from service.errors import GaplessError
+from service.feeds import health as feeds
+from service.github import credentials
+from service.github.budget import RESERVE
+from service.mirror import repositories
+from service.mirror.access import OPERATOR, Access
+from service.mirror.repositories import State
+from service.ops import heartbeat, vitals
+from service.ops.vitals import Budget, Inbox, Queue, RepositoryHealth, Workers
+from service.sync import scans
+from service.words import ago, counted, duration
+from service.work import dead_letters
+from service.work.findings import Finding, Level
+from service.work.outcomes import MAX_ATTEMPTS
+
+INBOX_SLOW_SECONDS = 60
+INBOX_STUCK_SECONDS = 3600  # Past a delivery's last retry.
+QUEUE_SLOW_SECONDS = 900
+MISSED_SWEEPS = 3
+
+_START = "Start the workers (`gapless up`, or the Procfile's `worker`), or run `gapless sync`."
+_WORST_FIRST = (Level.FAIL, Level.WARN, Level.OK)
+
+
+@dataclass(frozen=True)
+class CatchUp:
+    """Repositories by how far along they are. Frozen and disabled ones are in none of these."""
+
+    total: int
+    current: int
+    backfilling: int
+    stale: int
+
+
+@dataclass(frozen=True)
+class Report:
+    """Times are epoch seconds; `as_json` writes them as ISO text."""
+
+    inbox: Inbox
+    queues: list[Queue]
+    workers: Workers
+    catch_up: CatchUp
+    repositories: list[RepositoryHealth]
+    budgets: list[Budget]
+    dead_letters: dict[str, int]  # Open ones, by kind.
+    set_aside: int
+    requests: dict[str, int]  # "open", "succeeded" and "failed".
+    findings: list[Finding] = field(default_factory=list)  # Worst first.
+
+    @property
+    def status(self) -> Level:
+        return self.findings[0].level if self.findings else Level.OK
+
+    def as_json(self) -> dict[str, Any]:
+        shown = asdict(self, dict_factory=lambda pairs: {name: _shown(name, value) for name, value in pairs})
+        return {"status": self.status} | shown | {"findings": [each._asdict() for each in self.findings]}
+
+
+def report(context: Context, access: Access = OPERATOR) -> Report:
+    """Nothing in it names a repository outside `access`."""
+    unlimited = access.patterns is None
+    is_app, findings = _check_credentials(context)
+    with context.db.read() as connection:
+        chosen = [each for each in repositories.where(connection) if access.allows(each.full_name)]
+        visible = true() if unlimited else tasks.c.repository_id.in_([each.id for each in chosen])
+        covering = None if unlimited else {each.mirror_installation_id for each in chosen}
+        inbox, lanes = vitals.measure_inbox(connection), vitals.measure_queues(context, connection, visible)
+        measured = vitals.measure_repositories(context, connection, chosen)
+        budgets = vitals.measure_budgets(connection, is_app=is_app, only=covering)
+        letters, requests = vitals.count_letters(connection, access), vitals.count_requests(connection, access)
+        unreadable = {scan.repository_id for scan in scans.problems(connection)}
+        findings += _stuck_tasks(connection, visible)
+    backfilling = [each for each in measured if each.mirror_state == State.BACKFILLING]
+    live = [each for each in measured if each.mirror_state == State.LIVE]
+    stale_before = time.time() - MISSED_SWEEPS * context.settings.gapless_sweep_seconds - 60
+    stale = [each for each in live if (each.last_swept_at or 0) < stale_before]
+    found = Report(
+        inbox=inbox,
+        queues=list(lanes.values()),
+        workers=vitals.count_workers(context, lanes),
+        catch_up=CatchUp(len(live) + len(backfilling), len(live) - len(stale), len(backfilling), len(stale)),
+        repositories=measured,
+        budgets=budgets,
+        dead_letters=letters.get(dead_letters.OPEN, {}),
+        set_aside=sum(letters.get(dead_letters.SET_ASIDE, {}).values()),
+        requests=requests,
+    )
+    findings += [*_workers(found), *_backlog(found), *_letters(found), *_progress(found, backfilling, stale)]
+    findings += (finding for each in budgets for finding in _budget(each))
+    findings += (finding for each in measured for finding in _repository(each, each.id in unreadable))
+    findings += feeds.findings(context) if unlimited else []
+    found.findings.extend(sorted(findings, key=lambda finding: _WORST_FIRST.index(finding.level)))
+    return found
+
+
+def _shown(name: str, value: Any) -> Any:
+    if value is not None and name.endswith(("_at", "_until")):
+        return iso(value)
+    return round(value, 3) if isinstance(value, float) else value
+
+
+def _check_credentials(context: Context) -> tuple[bool, list[Finding]]:
+    """Whether we are an App, and what is wrong."""
+    try:
+        found = credentials.load(context)
+    except GaplessError as error:
+        return True, [Finding(Level.FAIL, "credentials", "The stored credentials cannot be read.", str(error))]
+    if found.usable:
+        return found.is_app, []
+    # The workers may have a token that this shell lacks. If they have none either, the sweeps go stale.
+    remedy = "Set GITHUB_TOKEN, or set up an App with `gapless up`."
+    return False, [Finding(Level.WARN, "credentials", "This process has no GitHub credentials.", remedy)]
+
+
+def _stuck_tasks(connection: Connection, visible: ColumnElement[bool]) -> Iterator[Finding]:
+    """Tasks that are retried for ever never become dead letters, so they must show here."""
+    stuck = select(tasks).where(visible, tasks.c.attempts > MAX_ATTEMPTS).order_by(tasks.c.id).limit(10)
+    for task in connection.execute(stuck):
+        message = f"The {task.kind} task has failed {task.attempts} times: {task.last_error or 'its worker died.'}"
+        yield Finding(Level.FAIL, "tasks", message, "It is retried for ever. Fix the cause; `gapless doctor` may help.")
+
+
+def _workers(found: Report) -> Iterator[Finding]:
+    workers = found.workers
+    seen = f"One last ran {ago(workers.last_seen_at)}." if workers.last_seen_at else "None has ever run."
+    if workers.redis == "unreachable":
+        remedy = "Check REDIS_URL and the server. Nothing is lost: work waits in SQL."
+        yield Finding(Level.FAIL, "workers", "Redis cannot be reached, so the workers are unknown.", remedy)
+    elif not workers.running:
+        # With no Redis in sight, `gapless sync` may be all that is wanted. Staleness decides that.
+        level = Level.FAIL if workers.redis == "ok" else Level.WARN
+        yield Finding(level, "workers", f"No worker is running. {seen}", _START)
+    elif unserved := [queue.name for queue in found.queues if queue.workers == 0]:
+        remedy = "Restart the `worker` process with the same settings as the others, and read its log."
+        yield Finding(Level.FAIL, "workers", f"No worker serves these queues: {', '.join(unserved)}.", remedy)
+    elif workers.last_seen_at and not heartbeat.is_recent(workers.last_seen_at):
+        message = f"The workers are up, but are not running tasks. {seen}"
+        yield Finding(Level.FAIL, "workers", message, "Check that they can reach the database, and read their log.")
+
+
+def _backlog(found: Report) -> Iterator[Finding]:
+    inbox, running = found.inbox, found.workers.running
+    if inbox.oldest_seconds > INBOX_SLOW_SECONDS:
+        waiting = counted(inbox.pending, "delivery waits", "deliveries wait")
+        message = f"{waiting} in the inbox, the oldest for {duration(inbox.oldest_seconds)}."
+        remedy = "If this does not shrink, run `gapless doctor` and read the workers' log." if running else _START
+        mending = running and inbox.oldest_seconds < INBOX_STUCK_SECONDS
+        yield Finding(Level.WARN if mending else Level.FAIL, "inbox", message, remedy)
+    for queue in found.queues:
+        if running and queue.oldest_seconds > QUEUE_SLOW_SECONDS:
+            due = f"{counted(queue.due, 'task')} due, the oldest for {duration(queue.oldest_seconds)}"
+            remedy = "If this lasts, add workers: GAPLESS_BACKGROUND_WORKERS, or another `worker` process."
+            yield Finding(Level.WARN, "queues", f"The {queue.name} queue has {due}.", remedy)
+
+
+def _letters(found: Report) -> Iterator[Finding]:
+    if total := sum(found.dead_letters.values()):
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(found.dead_letters.items()))
+        remedy = "`gapless dlq list` shows each with its cause. Replay or dismiss them."
+        yield Finding(Level.FAIL, "dead letters", f"{counted(total, 'dead letter')} ({kinds}).", remedy)
+    if found.set_aside:
+        message = f"{counted(found.set_aside, 'job')} named no request, and had to be set aside."
+        yield Finding(Level.WARN, "dead letters", message, "See `gapless dlq list --state set_aside`.")
+
+
+def _progress(found: Report, backfilling: list[RepositoryHealth], stale: list[RepositoryHealth]) -> Iterator[Finding]:
+    running = found.workers.running
+    level, remedy = (Level.WARN, "The workers are catching up.") if running else (Level.FAIL, _START)
+    if backfilling:
+        yield Finding(level, "catch-up", f"The backfill of {_some(backfilling)} has not finished.", remedy)
+    if stale:
+        oldest = min(stale, key=lambda each: each.last_swept_at or 0)
+        message = f"A sweep of {_some(stale)} is overdue. The oldest was {ago(oldest.last_swept_at)}."
+        yield Finding(level, "catch-up", message, remedy)
+    if not found.repositories:
+        remedy = "Install the App, or run `gapless sync OWNER/REPO`."
+        yield Finding(Level.WARN, "repositories", "No repository is mirrored yet.", remedy)
+
+
+def _some(chosen: list[RepositoryHealth]) -> str:
+    more = f" and {len(chosen) - 3:,} more" if len(chosen) > 3 else ""
+    return ", ".join(each.full_name for each in chosen[:3]) + more
+
+
+def _budget(budget: Budget) -> Iterator[Finding]:
+    if budget.pause_cause:
+        refused = budget.pause_cause == "credentials"
+        message = f"Calls as {budget.caller} are paused ({budget.pause_cause}). {budget.pause_reason or ''}".strip()
+        remedy = "`gapless doctor` checks the credentials." if refused else "They resume by themselves."
+        yield Finding(Level.FAIL if refused else Level.WARN, "github", message, remedy)
+    for meter in budget.meters:
+        if meter.reset_at and meter.remaining <= min(RESERVE, meter.limit // 10):
+            message = f"The {meter.resource} budget of {budget.caller} is down to {meter.remaining:,}."
+            yield Finding(Level.WARN, "github", message, f"Sweeps resume at {iso(meter.reset_at)}.")
+
+
+def _repository(repository: RepositoryHealth, unreadable: bool) -> Iterator[Finding]:
+    name = repository.full_name
+    if repository.advice:
+        yield Finding(Level.WARN, "backoff", f"{name} is backing off.", repository.advice)
+    if repository.mirror_state == State.FROZEN:
+        remedy = f"{repository.note} `gapless repos disable {name}` silences this."
+        yield Finding(Level.WARN, "repositories", f"{name} is frozen.", remedy)
+    if repository.gaps:
+        # A parked row's dead letter is what calls for a person, until one dismisses it.
+        level = Level.FAIL if unreadable and not repository.syncing else Level.WARN
+        yield Finding(level, "completeness", f"{name} is incomplete.", " ".join(repository.gaps))

@@ -1,0 +1,61 @@
+"""Retention: remove the bookkeeping that has served its purpose. Nothing open or pending is ever removed."""
+
+import time
+
+from sqlalchemy import ColumnElement, Delete, Table, Update, select
+
+from service.db.tables.requests import requests
+from service.db.tables.sync import audits
+from service.db.tables.work import dead_letters, deliveries, journal
+from service.sync.audit import abandon
+from service.work import inbox
+from service.work.inbox import Status
+from service.work.runner import Run
+
+PRUNE = "prune"
+EVERY_SECONDS = 3600
+
+JOURNAL_DAYS = 8  # Longer than the longest backoff window that the setting allows.
+LETTER_DAYS = 30
+REQUEST_DAYS = 30
+AUDIT_DAYS = 2  # Longer than any request's deadline.
+
+_ROWS_PER_TRANSACTION = 500
+
+
+def prune(run: Run) -> None:
+    _in_batches(run, deliveries.delete(), deliveries, _settled(inbox.GUID_DAYS))
+    held = deliveries.c.payload.is_not(None)
+    _in_batches(run, deliveries.update().values(payload=None), deliveries, _settled(inbox.PAYLOAD_DAYS) & held)
+    for table, column, days in (
+        (journal, journal.c.at, JOURNAL_DAYS),
+        (dead_letters, dead_letters.c.closed_at, LETTER_DAYS),
+        (requests, requests.c.finished_at, REQUEST_DAYS),
+    ):
+        _in_batches(run, table.delete(), table, column < _before(days))
+    with run.write() as connection:
+        abandon(connection, audits.c.touched_at < _before(AUDIT_DAYS))
+
+
+def _before(days: float) -> float:
+    return time.time() - days * 86400
+
+
+def _settled(days: float) -> ColumnElement[bool]:
+    done = deliveries.c.status.in_([Status.APPLIED, Status.IGNORED, Status.DISMISSED])
+    return done & (deliveries.c.received_at < _before(days)) & (deliveries.c.finished_at < _before(days))
+
+
+def _in_batches(run: Run, statement: Delete | Update, table: Table, expired: ColumnElement[bool]) -> None:
+    """Rows are found outside the write lock and changed in short transactions, so that webhooks are not held up."""
+    query = select(table.c.id).where(expired).order_by(table.c.id).limit(_ROWS_PER_TRANSACTION)
+    rest = query
+    while True:
+        with run.context.db.read() as connection:
+            ids = connection.scalars(rest).all()
+        if not ids:
+            return
+        with run.write() as connection:
+            connection.execute(statement.where(table.c.id.in_(ids), expired))
+        rest = query.where(table.c.id > ids[-1])
+        run.checkpoint()

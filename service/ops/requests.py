@@ -1,0 +1,183 @@
+"""Accept requests and read them back, within a token's scopes and repositories."""
+
+import hashlib
+import time
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, func, select
+
+from service.context import Context
+from service.db.engine import insert_into
+from service.db.tables.requests import requests as table
+from service.errors import UsageError
+from service.merge import handlers as merge
+from service.mirror import repositories
+from service.mirror.access import Access, Scope
+from service.ops import requests_kinds
+from service.ops.requests_kinds import refusal
+from service.work import queues, reconciler, requests, tasks
+from service.work.outcomes import Terminal
+from service.work.requests import FAILED, RECONCILE, Failed, Job, Request, RequestKind, Result
+from service.work.runner import Handler, Run
+
+KINDS: dict[str, RequestKind] = requests_kinds.REQUEST_KINDS | merge.REQUEST_KINDS
+
+LONGEST_ID = 255
+LONGEST_DEADLINE_SECONDS = 86400
+MOST_OPEN = 10_000
+
+
+class Clash(UsageError):
+    """The id belongs to a request with other content."""
+
+
+class ScopeMissing(UsageError):
+    pass
+
+
+class TooMany(UsageError):
+    pass
+
+
+def submit(context: Context, access: Access, body: dict[str, Any]) -> tuple[Request, bool]:
+    """The request, and whether it is new. Anything wrong with it raises a `UsageError` and queues nothing."""
+    kind, seconds = _read_envelope(access, body)
+    canonical = msgspec.json.encode(body | {"repository": body["repository"].lower()}, order="sorted")
+    fingerprint = hashlib.sha256(canonical).hexdigest()
+    with context.db.read() as connection:
+        is_new = requests.load(connection, body["id"]) is None
+    is_new = is_new and _add(context, access, kind, body, seconds, fingerprint)
+    request = get(context, access, body["id"])
+    if request is None or request.fingerprint != fingerprint:
+        raise Clash(f"The id {body['id']!r} belongs to a request with different content. Use a new id.")
+    return request, is_new
+
+
+def get(context: Context, access: Access, request_id: str) -> Request | None:
+    """None if there is none that this reader may see. Past its deadline it always has a result."""
+    if not _is_id(request_id):
+        return None
+    with context.db.read() as connection:
+        request = requests.load(connection, request_id)
+        repository = request and repositories.by_id(connection, request.repository_id)
+    return _on_time(context, request) if request and repository and access.allows(repository.full_name) else None
+
+
+def listed(context: Context, access: Access, *, repository_id: int | None = None, limit: int = 100) -> list[Request]:
+    """The newest requests that this reader may see."""
+    with context.db.read() as connection:
+        conditions = [access.limit(connection, table.c.repository_id)]
+        conditions += [table.c.repository_id == repository_id] if repository_id else []
+        found = requests.where(connection, *conditions, limit=limit)
+    return [_on_time(context, request) for request in found]
+
+
+def handlers(kinds: dict[str, RequestKind]) -> dict[str, Handler]:
+    """The tasks that run and reconcile these kinds."""
+    reconcile = partial(reconciler.reconcile, kinds)
+    found = {RECONCILE: Handler(reconcile, queues.REALTIME, urgent=True, immortal=True)}
+    for kind in kinds.values():
+        on_dead = partial(reconciler.note_death, kind)
+        found[kind.task] = Handler(
+            partial(_run, kind), kind.queue, timeout_seconds=kind.timeout_seconds, on_dead=on_dead
+        )
+        if kind.confirm:
+            found[kind.reconcile_task] = Handler(
+                reconcile, kind.queue, urgent=True, immortal=True, timeout_seconds=kind.timeout_seconds
+            )
+    return found
+
+
+def _read_envelope(access: Access, body: dict[str, Any]) -> tuple[RequestKind, float]:
+    for name in ("id", "kind", "repository"):
+        if not isinstance(body.get(name), str):
+            raise UsageError(f"`{name}` is required, and must be a string.")
+    if not _is_id(body["id"]):
+        raise UsageError(
+            f"`id` must be 1 to {LONGEST_ID} printable characters that can end a URL: "
+            "no part between slashes may be empty, `.` or `..`."
+        )
+    if (kind := KINDS.get(body["kind"])) is None:
+        raise UsageError(f"There is no kind of request named {body['kind'][:100]!r}. Use one of: {', '.join(KINDS)}.")
+    if not access.has(Scope(kind.scope)):
+        raise ScopeMissing(
+            f"A {kind.name} request needs the `{kind.scope}` scope. "
+            f"Make a token with `gapless token create --{kind.scope}`."
+        )
+    seconds = kind.deadline_seconds if body.get("deadline_seconds") is None else body["deadline_seconds"]
+    if type(seconds) not in (int, float) or not 1 <= seconds <= LONGEST_DEADLINE_SECONDS:
+        raise UsageError(f"`deadline_seconds` must be a number from 1 to {LONGEST_DEADLINE_SECONDS}.")
+    return kind, seconds
+
+
+def _is_id(text: str) -> bool:
+    return len(text) <= LONGEST_ID and text.isprintable() and not {"", ".", ".."} & set(text.split("/"))
+
+
+def _add(
+    context: Context, access: Access, kind: RequestKind, body: dict[str, Any], seconds: float, fingerprint: str
+) -> bool:
+    """False if another caller has just taken the id."""
+    with context.db.read() as connection:
+        repository = repositories.by_name(connection, body["repository"])
+        if repository is None or not access.allows(repository.full_name):
+            raise UsageError(f"No mirrored repository is named {body['repository'][:200]!r}. Give it as OWNER/REPO.")
+        _require_room(connection)
+    options = kind.validate(context, {name: value for name, value in body.items() if name != "deadline_seconds"})
+    now = time.time()
+    request = Request(
+        id=body["id"],
+        kind=kind.name,
+        repository=repository.full_name,
+        repository_id=repository.id,
+        options=options,
+        fingerprint=fingerprint,
+        requested_by=access.name,
+        created_at=now,
+        cutoff_at=reconciler.cutoff(kind, now, seconds),
+        deadline_at=now + seconds,
+    )
+    with context.db.write() as connection:
+        insert = insert_into(connection, table).values(asdict(request)).on_conflict_do_nothing()
+        if connection.scalar(insert.returning(table.c.id)) is None:
+            return False
+        if reason := refusal(connection, repository.id):
+            requests.finish(connection, request, FAILED, reason)
+        else:
+            tasks.ask(connection, kind.task, request.id, repository_id=repository.id)
+            reconciler.watch(connection, kind, request)
+    return True
+
+
+def _require_room(connection: Connection) -> None:
+    waiting = select(func.count()).where(table.c.outcome.is_(None), table.c.deadline_at > time.time())
+    if (connection.scalar(waiting) or 0) >= MOST_OPEN:
+        raise TooMany(f"{MOST_OPEN:,} requests are waiting for their results. Send this one when some have finished.")
+
+
+def _on_time(context: Context, request: Request) -> Request:
+    if request.outcome or request.deadline_at > time.time():
+        return request
+    with context.db.write() as connection:
+        reconciler.fail_if_overdue(connection, KINDS, request.id)
+        return requests.load(connection, request.id) or request
+
+
+def _run(kind: RequestKind, run: Run) -> None:
+    with run.context.db.read() as connection:
+        request = requests.load(connection, run.task.subject)
+    if request is None:
+        raise Terminal("This job names no request, so there is nothing to run and nobody to answer.")
+    requests.attempt(run, request, partial(_work, kind))
+
+
+def _work(kind: RequestKind, job: Job) -> Result:
+    with job.context.db.read() as connection:
+        reason = refusal(connection, job.request.repository_id)
+    if reason:
+        # An earlier attempt may have taken effect, which only the reconciler can find out.
+        raise Terminal(reason) if kind.confirm and job.request.started_at else Failed(reason)
+    return kind.run(job)

@@ -1,0 +1,55 @@
+"""`/api/requests`: ask for work by id, and wait for its one result."""
+
+from typing import Any
+from urllib.parse import quote
+
+from flask import Flask, request
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import BadRequest, Conflict, Forbidden, NotFound, TooManyRequests
+
+from service.github import wire
+from service.mirror.access import Access
+from service.mirror.records import Malformed
+from service.ops import requests
+from service.web import polling
+from service.web.auth import current_context, require
+from service.work.requests import Request
+
+
+def register(app: Flask) -> None:
+    app.post("/api/requests")(submit_request)
+    app.get("/api/requests")(list_requests)
+    app.get("/api/requests/<path:request_id>")(show_request)
+
+
+def submit_request() -> ResponseReturnValue:
+    access, seconds = require(), polling.requested_wait()
+    try:
+        submitted, is_new = requests.submit(current_context(), access, wire.decode(request.get_data(), dict))
+    except Malformed as error:
+        raise BadRequest(f"{error} Send an object with `id`, `kind` and `repository`.") from None
+    except requests.Clash as error:
+        raise Conflict(str(error)) from None
+    except requests.ScopeMissing as error:
+        raise Forbidden(str(error)) from None
+    except requests.TooMany as error:
+        raise TooManyRequests(str(error), retry_after=10) from None
+    location = {"Location": f"/api/requests/{quote(submitted.id)}"}
+    return _awaited(access, submitted.id, seconds).answer(), 202 if is_new else 200, location
+
+
+def list_requests() -> list[dict[str, Any]]:
+    return [each.answer() for each in requests.listed(current_context(), require())]
+
+
+def show_request(request_id: str) -> dict[str, Any]:
+    return _awaited(require(), request_id, polling.requested_wait()).answer()
+
+
+def _awaited(access: Access, request_id: str, seconds: float) -> Request:
+    def current() -> Request:
+        if (found := requests.get(current_context(), access, request_id)) is None:
+            raise NotFound(f"There is no request with the id {request_id[: requests.LONGEST_ID]!r}.")
+        return found
+
+    return polling.poll(lambda: found if (found := current()).outcome else None, seconds) or current()
