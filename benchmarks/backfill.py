@@ -90,8 +90,7 @@ def _tap_seconds(github: Hosted, world: Counts) -> Figure:
         except Unavailable as reason:
             return reason
         seconds = tap.sync()
-        if missed := tap.shortfall(world):
-            progress(f"  {tap_github.NAME} missed {missed:,} objects")
+        tap.shortfall(world)
         return seconds
 
 

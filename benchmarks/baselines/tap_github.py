@@ -72,7 +72,10 @@ class Tap:
         expected |= {name: getattr(world, name) for name in STREAMS if name not in expected and hasattr(world, name)}
         if empty := [name for name, count in expected.items() if count and not self.records[name]]:
             raise RuntimeError(f"{NAME} emitted no {', '.join(empty)}, so it cannot be compared.")
-        return sum(max(count - self.records[name], 0) for name, count in expected.items())
+        missed = Counter(expected) - self.records
+        for name, count in missed.items():
+            progress(f"  {NAME} missed {count:,} of {expected[name]:,} {name}")
+        return missed.total()
 
     def _give(self, option: str, value: Any) -> None:
         (self.folder / f"{option}.json").write_text(json.dumps(value))
