@@ -53,6 +53,11 @@ def test_a_kind_that_cannot_be_read_is_refused_while_the_others_are_served(gaple
     assert "releases of acme/widgets are incomplete" in refused.json["message"]
     assert gapless.get(f"{REPO}/issues").status_code == 200
 
+    github.set_permissions("acme", pull_requests=None)
+    github.expire_tokens()
+    gapless.settle()
+    assert gapless.get(f"{REPO}/issues").status_code == 503  # That list holds pull requests too.
+
 
 def test_a_row_that_could_not_be_stored_is_not_reported_as_absent(gapless, github):
     github.create_repository("acme/widgets")
@@ -95,13 +100,14 @@ def test_a_walk_stays_in_its_repository_when_the_name_passes_to_another(gapless,
     assert (rest["title"], rest["url"]) == ("Crash on start", "http://localhost/api/v3/repos/acme/gadgets/issues/1")
 
 
-def test_a_deleted_repository_is_not_searched_under_the_name_of_its_successor(gapless, github, issue):
+def test_a_deleted_repository_is_not_served_under_the_name_of_its_successor(gapless, github, issue):
     github.delete_repository("acme/widgets")
     github.create_repository("acme/widgets")
     github.open_issue("acme/widgets", "Another crash")
     gapless.settle()
 
     assert [each["title"] for each in gapless.get("/api/v3/search/issues?q=crash").json["items"]] == ["Another crash"]
+    assert gapless.get(f"/api/v3/repositories/{issue.repository_id}/issues").status_code == 404
 
 
 def test_what_we_were_never_told_is_left_out_rather_than_null(gapless, github, issue):

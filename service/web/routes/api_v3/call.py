@@ -38,6 +38,8 @@ class Call:
         """Go into the repository that the path names, by name or by id."""
         if isinstance(name, int):
             found = repositories.by_id(self.connection, name)
+            if found and not found.active and repositories.by_name(self.connection, found.full_name) != found:
+                found = None  # Every URL in the answer would lead to the repository that has its name now.
         else:
             found = repositories.by_name(self.connection, name)
         if found is None or not standing.readable([found], self.access):
@@ -69,9 +71,10 @@ class Call:
     def find(self, key: int, *among: Kind) -> Ref:
         """Load the row with this number or id, or refuse as GitHub would."""
         refs = [Ref(kind, self.repository.id, key) for kind in among]
-        for ref in self.shapes.load(refs):
-            self.require_enabled(ref.kind)
-            return ref
+        for ref in refs:
+            if self.shapes.load([ref]):
+                self.require_enabled(ref.kind)
+                return ref
         if among[0] in (kinds.ISSUE, kinds.DISCUSSION) and rows.load_tombstones(self.connection, refs):
             raise Refusal(410, f"This {among[0].name} was deleted, or moved elsewhere")
         if any((ref.repository_id, ref.kind.name, key) in self.gaps.parked for ref in refs):

@@ -14,9 +14,10 @@ from service.web.routes.api_v3.call import Call
 from service.web.routes.api_v3.refusals import ask_github, invalid
 from service.web.routes.api_v3.routing import repository_route
 
+_EITHER = (ISSUE, PULL_REQUEST)
 
-# GitHub's issue list is also where pull requests appear as issues, so that one listing vouches for both.
-@repository_route("/issues", ISSUE, takes="state labels creator assignee milestone type since sort direction after")
+
+@repository_route("/issues", *_EITHER, takes="state labels creator assignee milestone type since sort direction after")
 def list_issues(call: Call) -> list[Json]:
     sort = parameters.choice("sort", "created", "updated", "comments")
     parts = [
@@ -25,27 +26,27 @@ def list_issues(call: Call) -> list[Json]:
             pull_issue_clock if (kind, sort) == (PULL_REQUEST, "updated") else filters.sorted_by(kind, sort),
             [*filters.threads(call, kind), _assignee(kind), _milestone(call, kind), _type(kind), _since(kind)],
         )
-        for kind in (ISSUE, PULL_REQUEST)
+        for kind in _EITHER
         if call.is_enabled(kind)
     ]
     return paging.page(call, Listing(call.repository.id, parts, parameters.descending(default=True)), call.shapes.issue)
 
 
-@repository_route("/issues/<id:number>", ISSUE)
+@repository_route("/issues/<id:number>", *_EITHER)
 def get_issue(call: Call, number: int) -> Json:
-    return call.shapes.issue(call.find(number, ISSUE, PULL_REQUEST))
+    return call.shapes.issue(call.find(number, *_EITHER))
 
 
-@repository_route("/issues/<id:number>/labels", ISSUE)
+@repository_route("/issues/<id:number>/labels", *_EITHER)
 def list_issue_labels(call: Call, number: int) -> list[Json]:
     if (labels := get_issue(call, number).get("labels")) is None:
         raise ask_github("Gapless has not been told this issue's labels yet.")
     return list(paging.sliced(call, labels))
 
 
-@repository_route("/issues/<id:number>/comments", ISSUE, ISSUE_COMMENT, takes="since after")
+@repository_route("/issues/<id:number>/comments", *_EITHER, ISSUE_COMMENT, takes="since after")
 def list_issue_comments(call: Call, number: int) -> list[Json]:
-    call.find(number, ISSUE, PULL_REQUEST)
+    call.find(number, *_EITHER)
     return filters.comments(call, ISSUE_COMMENT, issue_comments.c.issue_number == number)
 
 

@@ -8,6 +8,7 @@ from flask import request
 from service.web.auth import current_context
 
 PREFIX = "/api/v3"
+GRAPHQL_PATHS = ("/api/graphql", f"{PREFIX}/graphql")
 OPT_IN_HEADER = "X-Gapless-Allow-Incomplete"
 _RETRY_SECONDS = 30
 
@@ -41,7 +42,7 @@ def incomplete(reason: str) -> Refusal:
 def ask_github(reason: str) -> Refusal:
     """Never a 404, which a client would take to mean that the thing does not exist."""
     api = current_context().settings.github_api_url
-    if request.path in ("/api/graphql", f"{PREFIX}/graphql"):
+    if request.path in GRAPHQL_PATHS:
         url = f"{api.removesuffix('/v3')}/graphql"
     else:
         query = quote(request.query_string, safe="%&=+,:/*")

@@ -13,7 +13,7 @@ from service.mirror.kinds import Kind
 from service.web.auth import current_context, require
 from service.web.routes.api_v3 import parameters
 from service.web.routes.api_v3.call import Call
-from service.web.routes.api_v3.refusals import OPT_IN_HEADER, PREFIX, Refusal, ask_github
+from service.web.routes.api_v3.refusals import GRAPHQL_PATHS, OPT_IN_HEADER, PREFIX, Refusal, ask_github
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -89,7 +89,7 @@ def _json(body: Any, status: int, headers: dict[str, str]) -> Response:
 @blueprint.route(f"{PREFIX}/<path:_rest>", methods=_METHODS)
 def everything_else(_rest: str = "") -> Response:
     require()
-    if request.path.endswith("/graphql"):
+    if request.path in GRAPHQL_PATHS:
         raise ask_github("Gapless does not serve GraphQL.")
     raise ask_github(
         "Gapless does not mirror this route." if request.method in ("GET", "HEAD") else "Gapless is read-only."
