@@ -1,0 +1,128 @@
+"""`gapless dlq`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from service.cli.common import json_option, open_context, print_json, print_table, printable
+from service.context import Context
+from service.db.types import iso
+from service.errors import GaplessError, UsageError
+from service.mirror import repositories
+from service.ops import dlq, selection
+from service.ops.dlq import Letter
+from service.words import ago, counted
+from service.work.dead_letters import OPEN, STATES
+
+
+def _filters(function: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--error", metavar="TEXT", help="Only those whose error contains this."),
+        click.option("--repository", "--repo", "names", multiple=True, metavar="OWNER/REPO", help="A name or pattern."),
+        click.option("--kind", "kinds", multiple=True, metavar="KIND", help="delivery, row, or a task's kind."),
+    ):
+        function = option(function)
+    return json_option(function)
+
+
+def _choice(function: Callable[..., None]) -> Callable[..., None]:
+    function = click.option("--all", "everything", is_flag=True, help="Every open letter.")(_filters(function))
+    return click.argument("ids", nargs=-1, type=int, metavar="[ID]...")(function)
+
+
+@click.group("dlq")
+def command() -> None:
+    """Dead letters: deliveries, rows and tasks that have been given up on."""
+
+
+@command.command("list")
+@click.option("--state", type=click.Choice([*STATES, "all"]), default=OPEN, show_default=True)
+@_filters
+def list_(state: str, as_json: bool, **filters: Any) -> None:
+    """Show dead letters, newest first."""
+    letters = _matching(open_context(), state=None if state == "all" else state, **filters)
+    if as_json:
+        print_json([_shown(each) for each in letters])
+    elif letters:
+        rows = [
+            (each.id, each.kind, each.repository or each.subject, each.state, ago(each.failed_at), _cause(each))
+            for each in letters
+        ]
+        print_table(["ID", "Kind", "About", "State", "Failed", "Error"], rows)
+    else:
+        click.echo("No dead letter matches." if any(filters.values()) or state != OPEN else "No dead letters.")
+
+
+@command.command()
+@click.argument("letter_id", type=int, metavar="ID")
+@json_option
+def show(letter_id: int, as_json: bool) -> None:
+    """Show one letter in full. With --json, its payload too."""
+    context = open_context()
+    letter = dlq.get(context, letter_id)
+    if as_json:
+        print_json(_shown(letter) | {"payload": dlq.payload(context, letter)})
+    else:
+        print_table(["Field", "Value"], [(name, value) for name, value in _shown(letter).items() if value is not None])
+
+
+@command.command()
+@_choice
+def replay(**choice: Any) -> None:
+    """Queue the work again, for the workers or the next `gapless sync`. If it dies again it gets a new letter."""
+    _act(dlq.replay, "replayed", **choice)
+
+
+@command.command()
+@click.option("--reason", required=True, help="Why this work is not needed. It is kept with the letter.")
+@_choice
+def dismiss(reason: str, **choice: Any) -> None:
+    """Close letters without running their work."""
+    _act(lambda context, letter: dlq.dismiss(context, letter, reason), "dismissed", **choice)
+
+
+def _matching(context: Context, names: Sequence[str], **filters: Any) -> list[Letter]:
+    with context.db.read() as connection:
+        ids = [each.id for each in repositories.matching(connection, selection.clean_names(names))] if names else None
+    return dlq.listed(context, repository_ids=ids, **filters)
+
+
+def _act(
+    action: Callable[[Context, Letter], None],
+    verb: str,
+    ids: Sequence[int],
+    everything: bool,
+    as_json: bool,
+    **filters: Any,
+) -> None:
+    if bool(ids) == (everything or any(filters.values())):
+        raise UsageError("Give either the letters' ids, or a filter (--kind, --repository, --error), or --all.")
+    context = open_context()
+    letters = [dlq.get(context, each) for each in dict.fromkeys(ids)] or _matching(context, **filters)[::-1]
+    done, refused = [], []
+    for letter in letters:
+        try:
+            action(context, letter)
+            done.append(letter.id)
+        except UsageError:
+            raise
+        except GaplessError as error:
+            refused.append({"id": letter.id, "reason": str(error)})
+            click.echo(printable(error), err=True)
+    if as_json:
+        print_json({verb: done, "refused": refused})
+    else:
+        click.echo(f"{verb.capitalize()} {counted(len(done), 'dead letter')}.")
+    if refused:
+        raise SystemExit(1)
+
+
+def _cause(letter: Letter) -> str:
+    return f"{letter.error} {letter.advice}" if letter.advice else letter.error
+
+
+def _shown(letter: Letter) -> dict[str, Any]:
+    fields = asdict(letter) | {"advice": letter.advice}
+    return {name: iso(value) if value and name.endswith(("_at", "_until")) else value for name, value in fields.items()}

@@ -1,0 +1,67 @@
+"""`gapless health`."""
+
+import click
+
+from service.cli.common import json_option, open_context, print_json, print_table, printable
+from service.ops import health
+from service.ops.health import Report
+from service.words import ago, counted, duration
+from service.work.findings import Level
+
+_MOST_REPOSITORIES = 20
+_VERDICTS = {Level.OK: "Healthy.", Level.WARN: "Nothing needs a person yet.", Level.FAIL: "This needs a person."}
+_COLOURS = {Level.OK: "green", Level.WARN: "yellow", Level.FAIL: "red"}
+_UNKNOWN = {"unset": "REDIS_URL is not set here", "unreachable": "Redis cannot be reached"}
+
+
+@click.command("health")
+@json_option
+def command(as_json: bool) -> None:
+    """Show whether the mirror is current and complete. The exit status is 1 if something needs a person."""
+    report = health.report(open_context())
+    if as_json:
+        print_json(report.as_json())
+    else:
+        _print_vitals(report)
+        _print_repositories(report)
+        for level, _, message, remedy in report.findings:
+            click.echo(f"{click.style(level.upper().ljust(4), fg=_COLOURS[level])}  {printable(f'{message} {remedy}')}")
+        click.echo(_VERDICTS[report.status])
+    if report.status is Level.FAIL:
+        raise SystemExit(1)
+
+
+def _print_vitals(report: Report) -> None:
+    inbox, workers, progress = report.inbox, report.workers, report.catch_up
+    waiting = (
+        f"{inbox.pending:,} waiting, the oldest for {duration(inbox.oldest_seconds)}" if inbox.pending else "empty"
+    )
+    live = ", ".join(f"{queue.workers} {queue.name}" for queue in report.queues)
+    if workers.redis in _UNKNOWN:
+        live = f"number unknown ({_UNKNOWN[workers.redis]})"
+    rows = [
+        ("Inbox", f"{waiting}; last delivery {ago(inbox.last_delivery_at)}"),
+        ("Workers", f"{live}; last heartbeat {ago(workers.last_seen_at)}"),
+        *((f"Queue {q.name}", f"{q.due:,} due, {q.running:,} running, {q.waiting:,} waiting") for q in report.queues),
+        ("Catch-up", f"{progress.current:,} of {counted(progress.total, 'repository', 'repositories')} current"),
+        *(
+            (f"Budget of {each.caller}", ", ".join(f"{m.resource} {m.remaining:,} of {m.limit:,}" for m in each.meters))
+            for each in report.budgets
+            if each.meters
+        ),
+        ("Requests", ", ".join(f"{count:,} {name}" for name, count in report.requests.items())),
+        ("Dead letters", f"{sum(report.dead_letters.values()):,}"),
+    ]
+    print_table(["Part", "State"], rows)
+    click.echo()
+
+
+def _print_repositories(report: Report) -> None:
+    stalest = sorted(report.repositories, key=lambda each: (each.mirror_state == "disabled", each.last_swept_at or 0))
+    rows = [
+        (each.full_name, each.mirror_state, ago(each.last_swept_at), ago(each.last_verified_at)) for each in stalest
+    ]
+    if rows:
+        print_table(["Repository", "State", "Swept", "Audited"], rows[:_MOST_REPOSITORIES])
+        more = len(rows) - _MOST_REPOSITORIES
+        click.echo(f"And {more:,} more, which `gapless repos list` shows.\n" if more > 0 else "")

@@ -1,0 +1,93 @@
+"""`gapless token`."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import click
+from sqlalchemy import Row
+
+from service.cli.common import json_option, open_context, print_json, print_table
+from service.db.types import iso
+from service.errors import UsageError
+from service.mirror.access import Scope
+from service.ops import moments, selection, tokens
+
+
+@click.group("token")
+def command() -> None:
+    """API tokens. Only a hash of each is stored."""
+
+
+@command.command()
+@click.argument("name")
+@click.option("--admin", is_flag=True, help="May also send requests, see payloads and handle dead letters.")
+@click.option("--merge", is_flag=True, help="May also request merges.")
+@click.option("--repository", "--repo", "names", multiple=True, metavar="OWNER/REPO", help="Limit it to this pattern.")
+@click.option("--expires", metavar="TIME", help="A span such as 90d, or an ISO time. By default it never does.")
+@json_option
+def create(name: str, admin: bool, merge: bool, names: Sequence[str], expires: str | None, as_json: bool) -> None:
+    """Make a token that reads the mirror, and print it. It cannot be shown again."""
+    if not name.strip() or len(name) > 100 or not name.isprintable():
+        raise UsageError("Name the token with 1 to 100 printable characters, such as triage-bot.")
+    expires_at = None if expires is None else moments.future("--expires", expires)
+    if expires_at is not None and expires_at <= time.time():
+        raise UsageError("--expires is in the past. Give a later time, or a span such as 90d.")
+    scopes = [scope for scope, wanted in ((Scope.READ, True), (Scope.ADMIN, admin), (Scope.MERGE, merge)) if wanted]
+    patterns = selection.clean_names(names)
+    with open_context(migrate=True).db.write() as connection:
+        token = tokens.create(connection, name, scopes, patterns, expires_at)
+        row = next(row for row in tokens.listed(connection) if row.name == name)
+    if as_json:
+        print_json(_shown(row) | {"token": token})
+    else:
+        click.echo(token)
+        click.echo("Keep it now: it cannot be shown again. Send it as `Authorization: Bearer TOKEN`.", err=True)
+
+
+@command.command("list")
+@json_option
+def list_(as_json: bool) -> None:
+    """Show each token's name, scopes, repositories and expiry."""
+    with open_context().db.read() as connection:
+        found = [_shown(row) for row in tokens.listed(connection)]
+    if as_json:
+        print_json(found)
+    elif found:
+        rows = [
+            (
+                each["name"],
+                ", ".join(each["scopes"]),
+                ", ".join(each["repositories"] or ["all"]),
+                each["created_at"],
+                "expired" if each["expired"] else each["expires_at"] or "never",
+            )
+            for each in found
+        ]
+        print_table(["Name", "Scopes", "Repositories", "Created", "Expires"], rows)
+    else:
+        click.echo("There is no token yet. `gapless token create NAME` makes one.")
+
+
+@command.command()
+@click.argument("name")
+@json_option
+def revoke(name: str, as_json: bool) -> None:
+    """Delete a token. It stops working at once."""
+    with open_context().db.write() as connection:
+        tokens.revoke(connection, name)
+    if as_json:
+        print_json({"revoked": name})
+    else:
+        click.echo(f"Revoked {name!r}.")
+
+
+def _shown(row: Row[Any]) -> dict[str, Any]:
+    return {
+        "name": row.name,
+        "scopes": row.scopes,
+        "repositories": row.patterns,
+        "created_at": iso(row.created_at),
+        "expires_at": row.expires_at and iso(row.expires_at),
+        "expired": row.expires_at is not None and row.expires_at <= time.time(),
+    }
