@@ -11,7 +11,12 @@ Parts = Mapping[str, Callable[[bool], list[Row]]]
 
 def clean_up_on_sigterm() -> None:
     """Unwind as for Ctrl-C. The servers are in process groups of their own, and would outlive us."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    def unwind(*_: object) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: None)  # A second one must not interrupt the cleaning.
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, unwind)
 
 
 def begin(module: str, description: str | None, known: list[str]) -> argparse.Namespace:
