@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import ColumnElement, Connection, exists, select
 
-from service.db import facts
+from service.db import bulk, facts
 from service.db.engine import Lock, before_commit, lock
 from service.db.tables.changes import changes
 from service.db.tables.mirror import repositories
@@ -54,7 +54,8 @@ def append(connection: Connection, entries: Sequence[Change]) -> None:
     def write() -> None:
         lock(connection, [Lock.FEED])
         now = time.time()
-        connection.execute(changes.insert(), [{**msgspec.structs.asdict(entry), "at": now} for entry in entries])
+        rows = [msgspec.structs.asdict(entry) | {"at": now} for entry in entries]
+        bulk.insert(connection, changes, (*Change.__struct_fields__, "at"), rows)
 
     if entries:
         before_commit(connection, write)

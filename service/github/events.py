@@ -9,6 +9,8 @@ from service.mirror import kinds
 from service.mirror.kinds import Kind
 from service.mirror.records import Item, Malformed, Record, Ref, Removal, to_id
 
+Memo = dict[tuple[object, ...], list[Item]]
+
 
 class Account(NamedTuple):
     login: str
@@ -26,6 +28,7 @@ class Event:
     #: What it says about each repository: usually one, two for a transfer, any number for an installation.
     readers: dict[int, Reader] = field(default_factory=dict)
     names: dict[int, str] = field(default_factory=dict)
+    memo: Memo = field(default_factory=dict)
     error: Malformed | None = None  # The fields above hold what was read before it.
 
     @property
@@ -33,8 +36,9 @@ class Event:
         return [item for reader in self.readers.values() for item in reader.items]
 
 
-def parse(name: str, payload: Raw) -> Event:
-    event = Event(name)
+def parse(name: str, payload: Raw, *, memo: Memo | None = None) -> Event:
+    """Nearly every payload embeds the same repository, so a batch of them may share a `memo`."""
+    event = Event(name, memo={} if memo is None else memo)
     try:
         with reading(f"{name} payload"):
             _read(event, payload)
@@ -63,7 +67,14 @@ def _read(event: Event, payload: Raw) -> None:
 def _open(event: Event, repository: Raw, *, embedded: bool = True) -> Reader:
     repository_id = to_id(repository["id"])
     reader = event.readers.setdefault(repository_id, Reader(repository_id))
-    reader.read(kinds.REPOSITORY, repository, embedded=embedded)
+    snapshot = (repository_id, repository["full_name"], repository.get("updated_at"))
+    if embedded and snapshot in event.memo:
+        reader.items += event.memo[snapshot]
+    else:
+        before = len(reader.items)
+        reader.read(kinds.REPOSITORY, repository, embedded=embedded)
+        if embedded:
+            event.memo[snapshot] = reader.items[before:]
     event.names[repository_id] = repository["full_name"]
     return reader
 

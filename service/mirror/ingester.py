@@ -45,7 +45,7 @@ def ingest(connection: Connection, batches: Sequence[Batch], *, overlap: float) 
     result = Ingested(rejected=[item for item in placed if isinstance(item, Poison)])
     seen = ((batch.source, item) for batch in batches for item in batch.items if isinstance(item, User))
     result.changes += users.store(connection, seen)
-    steps = [(source, item) for source, items in batches for item in items if isinstance(item, Record | Removal)]
+    steps = _steps(batches)
     if all(batch.source.is_fetch for batch in batches):
         _apply_isolating(connection, steps, overlap, result)
     else:
@@ -55,6 +55,16 @@ def ingest(connection: Connection, batches: Sequence[Batch], *, overlap: float) 
 
 
 Step = tuple[Source, Record | Removal]
+
+
+def _steps(batches: Sequence[Batch]) -> list[Step]:
+    """In order. A record that several batches share is applied once."""
+    steps: dict[int, Step] = {}
+    for source, items in batches:
+        for item in items:
+            if isinstance(item, (Record, Removal)):
+                steps.setdefault(id(item), (source, item))
+    return list(steps.values())
 
 
 def _apply_isolating(connection: Connection, steps: list[Step], overlap: float, result: Ingested) -> None:

@@ -8,9 +8,10 @@ once its replicas must have caught up.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
-from service.mirror.kinds import Kind
+from service.mirror.kinds import REPOSITORY, Kind
 from service.mirror.records import Channel, Record, Source
 
 #: A row's columns, plus a sorted list of ids for each link field.
@@ -25,8 +26,9 @@ class Merged:
     disputed: bool = False  # Two statements from one second differ, so GitHub must be asked again.
 
 
+@cache
 def blank(kind: Kind) -> Row:
-    """A row about which nothing is known."""
+    """A row about which nothing is known. Like every `Row`, it is never changed in place."""
     return {
         **dict.fromkeys(kind.columns),
         **{name: [] for name in kind.links},
@@ -66,16 +68,16 @@ def merge(stored: Row, record: Record, source: Source, overlap: float) -> Merged
     forced = source.channel is Channel.REPAIR and not (heard and (version or 0) < stored["mirror_version"])
     wins_ties = not record.embedded and (not heard if source.is_fetch else source.channel is Channel.WEBHOOK)
 
-    lagging = stored["mirror_lagging"] or {}
+    lagging, row_version = stored["mirror_lagging"] or {}, stored["mirror_version"]
     values: Row = {}
     times: dict[str, int] = {}
     for name, value in record.fields.items():
-        known_at = lagging.get(name, stored["mirror_version"])
+        known_at = lagging.get(name, row_version)
         said_at = (known_at or 0) if version is None else version
         if known_at is None:
             values[name], times[name] = value, said_at
             result.filled.append(name)
-        elif same(stored[name], value):
+        elif stored[name] == value or same(stored[name], value):
             if said_at > known_at:
                 times[name] = said_at
         elif said_at > known_at or forced:
@@ -92,7 +94,7 @@ def merge(stored: Row, record: Record, source: Source, overlap: float) -> Merged
         result.row = stored | values | _versions(kind, stored, times)
         if source.is_fetch:
             result.row["mirror_fetched_at"] = source.at
-        elif not record.embedded:
+        elif not (record.embedded and kind is REPOSITORY):  # Every webhook embeds its repository.
             result.row["mirror_heard_at"] = max(source.at, stored["mirror_heard_at"] or 0)
     return result
 
@@ -108,6 +110,6 @@ def _effective_version(stored: Row, record: Record, source: Source, fresh: bool)
 
 def _versions(kind: Kind, stored: Row, updates: dict[str, int]) -> Row:
     times = dict.fromkeys(kind.fields, stored["mirror_version"]) | (stored["mirror_lagging"] or {}) | updates
-    newest = max(time for time in times.values() if time is not None)
+    newest = max(filter(None, times.values()), default=0)
     lagging = {name: time for name, time in times.items() if time != newest}
     return {"mirror_version": newest, "mirror_lagging": lagging or None}

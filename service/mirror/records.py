@@ -147,9 +147,9 @@ def checked(kind: Kind, values: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _exactly(expected: type) -> Callable[[Any], Any]:
+def _exactly(*expected: type) -> Callable[[Any], Any]:
     def check(value: Any) -> Any:
-        if type(value) is not expected:
+        if type(value) not in expected:
             raise TypeError
         return value
 
@@ -164,5 +164,5 @@ def _converters(kind: Kind) -> dict[str, Callable[[Any], Any]]:
         Text: _exactly(str),
         Boolean: _exactly(bool),
     }
-    columns = {name: by_type.get(type(kind.table.c[name].type), lambda json: json) for name in kind.columns}
+    columns = {name: by_type.get(type(kind.table.c[name].type), _exactly(dict, list)) for name in kind.columns}
     return columns | dict.fromkeys(kind.links, lambda ids: sorted({to_id(each) for each in ids}))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, Table, bindparam, select
 
+from service.db import bulk
 from service.db.engine import upsert
 from service.db.tables.mirror import tombstones
 from service.mirror.kinds import CHILDREN, LABEL, MILESTONE, REPOSITORY, THREADS, Kind
@@ -43,18 +44,10 @@ def save(connection: Connection, rows: Mapping[Ref, Row], before: Mapping[Ref, R
     for ref in rows:
         by_kind[ref.kind].append(ref)
     for kind, refs in by_kind.items():
-        names = (*kind.columns, *_BOOKKEEPING)
-        recount = {"mirror_recount": True} if "mirror_recount" in kind.table.c else {}
         values = [
-            {
-                kind.scope.name: ref.repository_id,
-                kind.key: ref.key,
-                **{n: rows[ref][n] for n in names},
-                **recount,
-            }
-            for ref in refs
+            rows[ref] | {"repository_id": ref.repository_id, kind.key: ref.key, "mirror_recount": True} for ref in refs
         ]
-        upsert(connection, kind.table, values)
+        bulk.upsert(connection, kind.table, _saved_columns(kind), values)
         for name, table in kind.links.items():
             sets = {ref: (set(before[ref][name] if ref in before else ()), set(rows[ref][name])) for ref in refs}
             _save_links(connection, table, sets)
@@ -99,13 +92,15 @@ def save_tombstone(connection: Connection, ref: Ref, tombstone: Tombstone | None
 
 
 def _save_links(connection: Connection, table: Table, sets: dict[Ref, tuple[set[int], set[int]]]) -> None:
+    names = tuple(map(str, table.c.keys()))
+
     def link(ref: Ref, target: int) -> dict[str, int]:
-        return dict(zip(table.c.keys(), (ref.repository_id, ref.key, target), strict=True))
+        return dict(zip(names, (ref.repository_id, ref.key, target), strict=True))
 
     if dropped := [link(ref, target) for ref, (old, new) in sets.items() for target in old - new]:
         connection.execute(table.delete().where(*(column == bindparam(column.name) for column in table.c)), dropped)
     if added := [link(ref, target) for ref, (old, new) in sets.items() for target in new - old]:
-        upsert(connection, table, added)
+        bulk.upsert(connection, table, names, added)
 
 
 def _grouped(refs: Iterable[Ref]) -> Iterator[tuple[Kind, int, list[int]]]:
@@ -124,6 +119,12 @@ _TOMBSTONES = select(tombstones.c.key, tombstones.c.buried_at, tombstones.c.cert
     tombstones.c.kind == bindparam("kind"),
     tombstones.c.key.in_(_KEYS),
 )
+
+
+@cache
+def _saved_columns(kind: Kind) -> tuple[str, ...]:
+    recount = ["mirror_recount"] if "mirror_recount" in kind.table.c else []
+    return (*kind.table.primary_key.columns.keys(), *kind.columns, *_BOOKKEEPING, *recount)
 
 
 @cache

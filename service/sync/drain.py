@@ -45,8 +45,9 @@ def drain(context: Context, should_stop: Callable[[], bool] = lambda: False) -> 
             claimed = inbox.claim(connection, BATCH_SIZE)
         if not claimed:
             break
+        memo: events.Memo = {}
         try:
-            _apply_isolating(context, policy, [Parsed(delivery, _parse(delivery)) for delivery in claimed])
+            _apply_isolating(context, policy, [Parsed(delivery, _parse(delivery, memo)) for delivery in claimed])
         except UNAVAILABLE:
             with suppress(*UNAVAILABLE), context.db.write() as connection:
                 inbox.hand_back(connection, claimed)
@@ -55,11 +56,11 @@ def drain(context: Context, should_stop: Callable[[], bool] = lambda: False) -> 
     return taken
 
 
-def _parse(delivery: Delivery) -> Event:
+def _parse(delivery: Delivery, memo: events.Memo) -> Event:
     if delivery.attempts > MAX_ATTEMPTS:
         return Event(delivery.event, error=Malformed("Its worker died on every attempt. Check the workers' memory."))
     try:
-        return events.parse(delivery.event, wire.decode(delivery.body() or b"{}", dict))
+        return events.parse(delivery.event, wire.decode(delivery.body() or b"{}", dict), memo=memo)
     except Malformed as error:
         return Event(delivery.event, error=error)
 
@@ -166,7 +167,7 @@ def _mark(parsed: Parsed, status: Status, note: str | None = None) -> dict[str, 
     delivery, event = parsed
     now = time.time()
     return {
-        "delivery_id": delivery.id,
+        "id": delivery.id,
         "status": status.value,
         "note": note,
         "due_at": now,

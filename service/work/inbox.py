@@ -1,13 +1,14 @@
 """Webhook deliveries, kept from before we acknowledge them until they are pruned."""
 
 import time
-import zlib
 from collections.abc import Collection, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+import zstandard
 from sqlalchemy import ColumnElement, Connection, bindparam, exists, select, text
 
+from service.db import bulk
 from service.db.engine import insert_into
 from service.db.tables.work import deliveries
 
@@ -43,7 +44,7 @@ class Delivery(NamedTuple):
     payload: bytes | None
 
     def body(self) -> bytes | None:
-        return None if self.payload is None else zlib.decompress(self.payload)
+        return None if self.payload is None else zstandard.decompress(self.payload)
 
 
 def entry(guid: str, event: str, body: bytes, *, via: Via = Via.LIVE, sent_at: float | None = None) -> dict[str, Any]:
@@ -56,7 +57,7 @@ def entry(guid: str, event: str, body: bytes, *, via: Via = Via.LIVE, sent_at: f
         "received_at": now if sent_at is None else sent_at,
         "status": Status.PENDING.value,
         "due_at": now,
-        "payload": zlib.compress(body, 1),
+        "payload": zstandard.compress(body, 1),
     }
 
 
@@ -102,9 +103,9 @@ def hand_back(connection: Connection, claimed: Sequence[Delivery]) -> None:
 
 
 def update(connection: Connection, changes: Sequence[dict[str, Any]]) -> None:
-    """Each dict has `delivery_id` and the same columns to set."""
+    """Each dict has `id` and the same columns to set."""
     if changes:
-        connection.execute(deliveries.update().where(deliveries.c.id == bindparam("delivery_id")), changes)
+        bulk.update(connection, deliveries, tuple(changes[0]), changes)
 
 
 def erase(connection: Connection, ids: Collection[int]) -> None:

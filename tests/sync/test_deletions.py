@@ -198,3 +198,13 @@ def test_the_census_stops_once_the_difference_is_explained(github, gapless):
 
     assert gapless.differences() == []
     assert censuses(github) == 2
+
+
+def test_lag_does_not_delete_a_label_known_only_from_inside_a_webhook(github, gapless, repo):
+    github.replica_lag = 600
+    github.open_issue(repo, "New", labels=["brand new"])
+    gapless.deliver(*github.webhooks.take("issues"))
+
+    gapless.sweep()
+
+    assert gapless.differences() == []

@@ -154,7 +154,7 @@ def test_a_delivery_that_kills_its_worker_every_time_is_dead_and_takes_no_neighb
         gapless.receive(webhook)
     parse = events.parse
     monkeypatch.setattr(
-        events, "parse", lambda name, raw: sys.exit() if raw["issue"]["title"] == "Killer" else parse(name, raw)
+        events, "parse", lambda name, raw, memo: sys.exit() if raw["issue"]["title"] == "Killer" else parse(name, raw)
     )
 
     for _ in range(10):

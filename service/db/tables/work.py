@@ -26,7 +26,7 @@ deliveries = Table(
     Column("repository_id", BigInteger),
     Column("number", BigInteger),
     Column("subjects", Text),  # " kind:key " for each object whose text the payload holds.
-    Column("payload", LargeBinary),  # zlib; null once erased.
+    Column("payload", LargeBinary),  # Zstandard; null once erased.
     Index("ix_deliveries_pending", "id", sqlite_where=_PENDING, postgresql_where=_PENDING),
     Index(None, "repository_id", "number"),
     Index(None, "received_at"),

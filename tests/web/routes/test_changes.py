@@ -1,7 +1,7 @@
 import threading
-import zlib
 
 import pytest
+import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -230,7 +230,7 @@ def test_a_deleted_secret_is_gone_from_api_search_feed_and_stored_payloads(githu
             "api": gapless.get("/api/v3/repos/acme/widgets/issues/1/comments").text,
             "search": str(gapless.get("/api/v3/search/issues?q=hunter2").json["total_count"] and "hunter2"),
             "feed": ask(gapless).text,
-            "payloads": str([zlib.decompress(payload) for payload in payloads]),
+            "payloads": str([zstandard.decompress(payload) for payload in payloads]),
         }
         return [place for place, text in places.items() if "hunter2" in text]
 
