@@ -124,5 +124,5 @@ def _cause(letter: Letter) -> str:
 
 
 def _shown(letter: Letter) -> dict[str, Any]:
-    fields = asdict(letter) | {"advice": letter.advice}
+    fields: dict[str, Any] = asdict(letter) | {"advice": letter.advice}
     return {name: iso(value) if value and name.endswith(("_at", "_until")) else value for name, value in fields.items()}

@@ -1,5 +1,6 @@
 """`gapless replay`."""
 
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -92,7 +93,8 @@ def _from_github(app: Api, chosen: Selection) -> list[Step]:
 
 def _from_files(context: Context, files: Sequence[IO[bytes]], chosen: Selection) -> list[Step]:
     """All are read before any is stored, so one bad file leaves nothing half done."""
-    event, saved = chosen.events[0].partition(".")[0] if chosen.events else None, {}
+    event = chosen.events[0].partition(".")[0] if chosen.events else None
+    saved: dict[str, replay_sources.Saved] = {}
     for file in files:
         with file:
             name, content = getattr(file, "name", "-"), file.read(replay_sources.MAX_FILE_BYTES + 1)
@@ -107,7 +109,7 @@ def _from_files(context: Context, files: Sequence[IO[bytes]], chosen: Selection)
 
 def _run(steps: list[Step], total: int) -> list[Stored]:
     results: list[Stored] = []
-    with click.progressbar(length=total, label="Replaying", show_pos=True, file=click.get_text_stream("stderr")) as bar:
+    with click.progressbar(length=total, label="Replaying", show_pos=True, file=sys.stderr) as bar:
         for batch, run in steps:
             results += run()
             bar.update(len(batch))

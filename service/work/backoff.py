@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from service.db.tables.work import journal as facts
 from service.db.types import iso
@@ -39,18 +39,29 @@ def fold(history: Iterable[Fact], *, now: float, window: float) -> dict[int, flo
 
 
 def current(connection: Connection, window: float) -> dict[int, float]:
-    """The fold as of now. Only repositories with a death inside the window can matter, so only they are read."""
+    """The fold as of now.
+
+    Only a repository with a death inside the window can matter, and only from its last completion on.
+    So no more than that is read, however long the journal is.
+    """
     if not window:
         return {}
     now = time.time()
-    recent = (facts.c.at > now - window) & facts.c.kind.in_(POISONING_KINDS)
-    troubled = select(facts.c.repository_id).where(facts.c.outcome == journal.DEAD, recent)
-    rows = connection.execute(
-        select(*(facts.c[name] for name in Fact._fields))
-        .where(recent, facts.c.repository_id.in_(troubled))
-        .order_by(facts.c.id)
+    start, later = now - window, facts.alias()
+    troubled = select(facts.c.repository_id).where(facts.c.outcome == journal.DEAD, facts.c.at > start)
+    each = troubled.where(facts.c.kind.in_(POISONING_KINDS)).distinct().subquery()
+    completions = select(later.c.at).where(
+        later.c.repository_id == each.c.repository_id,
+        later.c.at > start,
+        later.c.outcome.not_in([journal.DEAD, journal.DISMISSED, journal.REPLAYED]),  # Keeps to the repository's index.
+        later.c.kind.in_(POISONING_KINDS),
     )
-    return fold((Fact(*row) for row in rows), now=now, window=window)
+    last = completions.order_by(later.c.at.desc()).limit(1).correlate(each).scalar_subquery()
+    bounds = select(each.c.repository_id, func.coalesce(last, start).label("since")).cte().prefix_with("MATERIALIZED")
+    relevant = (facts.c.repository_id == bounds.c.repository_id) & (facts.c.at >= bounds.c.since)
+    query = select(*(facts.c[name] for name in Fact._fields)).join_from(bounds, facts, relevant).add_columns(facts.c.id)
+    rows = sorted(connection.execute(query), key=lambda row: row.id)
+    return fold((Fact(*row[:-1]) for row in rows), now=now, window=window)
 
 
 def advice(until: float) -> str:

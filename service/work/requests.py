@@ -111,7 +111,8 @@ class RequestKind:
     deadline_seconds: float = 3600  # Unless the caller sets one.
     #: Asked before a request that has started is failed for dying or for being late: did it in fact succeed?
     #: Returns the result if so, and None if not. It runs on `queue`, never beside `run`, and may use the
-    #: network. If it raises, it is asked again until the deadline. Work stops a little early to leave it time.
+    #: network. It may raise `Failed`; after any other error it is asked again until the deadline.
+    #: Work stops a little early to leave it time.
     confirm: Callable[[Context, Request], Result | None] | None = None
 
     @property
