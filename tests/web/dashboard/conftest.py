@@ -3,6 +3,7 @@
 from html.parser import HTMLParser
 
 import pytest
+from jinja2 import FileSystemBytecodeCache
 
 from tests.support.harness import ADMIN_TOKEN
 
@@ -68,10 +69,21 @@ class Visitor:
         return self
 
 
+@pytest.fixture(scope="session")
+def compiled_templates(tmp_path_factory):
+    """Each test has an app of its own, and would otherwise compile every template again."""
+    return FileSystemBytecodeCache(str(tmp_path_factory.mktemp("templates")))
+
+
 @pytest.fixture
-def visitor(gapless):
+def visitor(gapless, compiled_templates):
     """Call it for a new browser, signed in to nothing."""
-    return lambda **options: Visitor(gapless, **options)
+
+    def new(**options):
+        gapless.app.jinja_env.bytecode_cache = compiled_templates
+        return Visitor(gapless, **options)
+
+    return new
 
 
 @pytest.fixture

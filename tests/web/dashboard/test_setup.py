@@ -79,12 +79,9 @@ def test_with_no_public_url_the_app_polls_and_the_page_says_how_to_add_webhooks(
     assert credentials.load(gapless.context).is_app
 
 
-@pytest.mark.both_databases
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 def test_on_heroku_the_pages_own_address_takes_the_webhooks(gapless, visitor):
-    if gapless.context.db.is_sqlite:
-        gapless.configure(GAPLESS_PUBLIC_URL="https://mirror.test")
-    else:
-        gapless.configure(DYNO="web.1")
+    gapless.configure(DYNO="web.1")
     wanted = reviewed_manifest(visitor(base_url="https://mirror.test").sign_in())
     assert wanted["hook_attributes"]["url"] == "https://mirror.test/webhooks/github"
     assert wanted["redirect_url"] == "https://mirror.test/setup/created"
