@@ -71,7 +71,9 @@ def sampling(dynos: dict[str, int], sql: psycopg.Connection[Any], role: str, red
 
 def load(app: App, github: Simulator, rounds: int) -> None:
     def read(number: int) -> None:
-        client.get(PAGES[number % len(PAGES)]).raise_for_status()
+        response = client.get(PAGES[number % len(PAGES)])
+        if response.status_code != 503:  # The crowd outnumbers the connections, so a slow machine sheds some.
+            response.raise_for_status()
 
     github.webhooks.send_to(f"{app.url}/webhooks/github")
     activity = Activity(github, seed=1)

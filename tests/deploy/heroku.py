@@ -66,7 +66,11 @@ class App:
             honcho = processes.start([sys.executable, "-m", "honcho", "start", *kinds], self.environment)
             stop.callback(honcho.wait, 60)
             stop.callback(honcho.terminate)  # Its children have sessions of their own, so let it end them.
-            yield honcho
+            try:
+                yield honcho
+            except Exception as error:
+                error.add_note(honcho.output()[-4000:])
+                raise
 
     def release(self):
         with self.dynos("release") as honcho:

@@ -20,6 +20,7 @@ def test_the_procfile_mirrors_github_on_postgresql_and_tls_redis_and_replays(git
         app = App(tmp_path, github.environment() | {"DATABASE_URL": url, "REDIS_URL": redis.url})
 
         def column(query):
+            assert honcho.poll() is None, "A dyno has crashed."
             return [row[0] for row in sql.execute(query)]
 
         app.release()
