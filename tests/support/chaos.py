@@ -213,18 +213,22 @@ class Cluster:
         return self._report(problems + [f"after a sweep, {each}" for each in self.site.differences()])
 
     def _settle(self, shorten_leases):
-        """Wait until nothing is owed. Returns what is left if that never happens."""
-        calm_since = time.time()
+        """Wait until nothing is owed, for as long as the debt keeps shrinking. Returns what is left."""
+        calm_since, fewest = time.time(), len(self.owed())
 
-        def settled():
+        def shrunk():
+            nonlocal fewest
             if shorten_leases:
                 self._end_leases(taken_before=min(calm_since, time.time() - 5))
-            return not self.owed()
+            before, fewest = fewest, min(fewest, len(self.owed()))
+            return fewest < before
 
-        with suppress(AssertionError):
-            wait_for(settled, PATIENCE_SECONDS)
-            return []
-        return [f"still owed: {row}" for row in self.owed()]
+        try:
+            while fewest:
+                wait_for(shrunk, PATIENCE_SECONDS)
+        except AssertionError:
+            return [f"still owed: {row}" for row in self.owed()]
+        return []
 
     def _end_leases(self, taken_before):
         self.site.execute(

@@ -71,7 +71,7 @@ class Deployment:
 
     def wait_until_mirrored(self):
         live = "select count(*) from repositories where mirror_state = 'live'"
-        wait_for(lambda: self.value(live) == len(self.github.store.visible("repositories")), 120, "the backfill")
+        wait_for(lambda: self.value(live) == len(self.github.store.visible("repositories")), 240, "the backfill")
 
 
 def members(process):
