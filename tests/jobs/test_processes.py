@@ -17,6 +17,7 @@ from tests.support.servers import Postgres, free_port, wait_for
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Process groups are read from /proc")
 
 REPOSITORY = "acme/widgets"
+START_SECONDS = 240  # Importing alone can take a minute on a crowded machine.
 
 
 @pytest.fixture(autouse=True)
@@ -68,9 +69,9 @@ def terminate_until_gone(*groups, meanwhile=lambda: None):
 
 def start_until_mid_call(site, held):
     web = site.start_web()
-    wait_for(lambda: site.serves(web))  # First, so that the call cannot time out while we wait for it.
+    wait_for(lambda: site.serves(web), START_SECONDS)  # First, or the call could time out while we wait.
     worker = site.start_worker()
-    wait_for(held.made.is_set)
+    wait_for(held.made.is_set, START_SECONDS)
     return web, worker
 
 
@@ -100,7 +101,7 @@ def test_repeated_sigterm_in_mid_call_stops_everything_cleanly_and_the_work_resu
 
 def test_a_call_that_is_never_answered_is_abandoned_and_its_task_handed_back(site, held):
     worker = site.start_worker(impatient(INTERRUPT_SECONDS=0.2))
-    wait_for(held.made.is_set)
+    wait_for(held.made.is_set, START_SECONDS)
 
     terminate_until_gone(worker)
 
@@ -110,7 +111,7 @@ def test_a_call_that_is_never_answered_is_abandoned_and_its_task_handed_back(sit
 
 def test_a_worker_that_will_not_stop_is_killed_and_shows_in_the_exit_status(site):
     worker = site.start_worker(impatient(STOP_SECONDS=1))
-    os.kill(wait_for(lambda: children(worker))[0], signal.SIGSTOP)
+    os.kill(wait_for(lambda: children(worker), START_SECONDS)[0], signal.SIGSTOP)
 
     terminate_until_gone(worker)
 
@@ -120,7 +121,7 @@ def test_a_worker_that_will_not_stop_is_killed_and_shows_in_the_exit_status(site
 
 def test_children_do_not_outlive_a_killed_supervisor_even_in_mid_call(site, held):
     worker = site.start_worker(impatient(INTERRUPT_SECONDS=60, STOP_SECONDS=0.5))
-    wait_for(held.made.is_set)
+    wait_for(held.made.is_set, START_SECONDS)
     assert len(children(worker)) == 4
 
     worker.kill()
@@ -179,7 +180,7 @@ def test_up_works_with_no_redis_server_on_path(github, processes, tmp_path):
     settings = {"PATH": str(tmp_path), "PORT": str(port), "GAPLESS_HOME": str(tmp_path), "WEB_CONCURRENCY": "1"}
     up = processes.start([*GAPLESS, "up"], github.environment() | settings)
     up.url = f"http://127.0.0.1:{port}"
-    wait_for(lambda: "Mirroring 1 repository" in up.output() or up.poll() is not None)
+    wait_for(lambda: "Mirroring 1 repository" in up.output() or up.poll() is not None, START_SECONDS)
     assert "fakeredis" in up.output()
 
     with Deployment(github, processes, f"sqlite:///{tmp_path / 'gapless.db'}", "") as site:
