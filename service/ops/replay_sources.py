@@ -13,7 +13,7 @@ from service.github import events, wire
 from service.github.client import Api
 from service.github.shapes import Raw
 from service.mirror import repositories
-from service.mirror.records import Record
+from service.mirror.records import Malformed, Record
 from service.ops import replay
 from service.ops.replay import Selection, Stored
 from service.sync import recover
@@ -131,7 +131,10 @@ def _saved(name: str, value: Any, event: str | None) -> Saved:
     if event not in events.USED_EVENTS:
         raise UsageError(f"{name} does not show an event that we use. Name its event with --event.")
     body = json.dumps(value, sort_keys=True).encode()
-    parsed = events.parse(event, wire.decode(body, dict))
+    try:
+        parsed = events.parse(event, wire.decode(body, dict))
+    except Malformed:
+        raise UsageError(f"{name} holds NaN or Infinity, or is nested too deeply. Save it as GitHub sent it.") from None
     if parsed.error or parsed.account is None:
         raise UsageError(f"{name} is not a whole {event} payload. {parsed.error or 'It names no repository.'}")
     # It was sent no earlier than its newest timestamp. Assuming just that keeps it from outranking any fetch.

@@ -49,3 +49,9 @@ def test_files_are_read_as_people_save_them_and_a_bad_one_stores_nothing(github,
 def test_a_wrong_call_is_refused(gapless):
     for wrong in ([], ["--guid", "nope"], ["--event", "isues"], ["--status", "x"], ["--since", "1h", "--until", "2h"]):
         assert gapless.cli("replay", *wrong).exit_code == 2
+
+
+def test_a_number_that_json_lacks_is_refused_by_file_name(gapless, tmp_path):
+    (tmp_path / "odd.json").write_text('{"issue": {"number": NaN}}')
+
+    assert "odd.json holds NaN" in gapless.cli("replay", "odd.json").stderr
