@@ -22,7 +22,8 @@ START_SECONDS = 240  # Importing alone can take a minute on a crowded machine.
 
 @pytest.fixture(autouse=True)
 def _world(github):
-    seed_repository(github, REPOSITORY, Counts(issues=12, pulls=2, comments=10))
+    """Two pages of comments, so that the backfill has a place to stop."""
+    seed_repository(github, REPOSITORY, Counts(issues=12, pulls=2, comments=120))
 
 
 @pytest.fixture
