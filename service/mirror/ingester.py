@@ -26,6 +26,8 @@ from service.mirror.rows import Tombstone
 #: The database refused these particular values. Any other database error is nobody's poison.
 REFUSED = (exc.DataError, exc.IntegrityError)
 
+_NOT_IN_WEBHOOKS = frozenset({"updated_at", "closed_at", "closed_by_id", "comments"})  # Or not in all of them.
+
 
 @dataclass
 class Ingested:
@@ -134,6 +136,8 @@ class _Pass:
             self._doubt(record.lookup, record.number, settled_at)
             if ref.kind is PULL_REQUEST and not record.stub and "label_ids" in record.fields:
                 self._doubt(ref._replace(kind=ISSUE), record.number, settled_at)
+        if stored is None and source.channel is Channel.WEBHOOK and ref.kind is ISSUE and row["comments"]:
+            self._doubt(ref, ref.key, source.at)  # A transferred issue's comments come with no webhooks.
         if source.is_fetch:
             self.found.landed[record.lookup] = settled_at
 
@@ -155,7 +159,8 @@ class _Pass:
             rows.save_tombstone(self.connection, ref, None)
             if ref.kind is PULL_REQUEST:  # It comes in two shapes, and this is only one.
                 self._doubt(ref if record.stub else ref._replace(kind=ISSUE), ref.key, source.at)
-        if parents and not any(parent in self.rows for parent in parents):
+        # A backfill lists comments beside their parents, so there a missing parent is only late.
+        if parents and not source.backfill and not any(parent in self.rows for parent in parents):
             self._doubt(parents[0], parents[0].key, source.at)
         return True
 
@@ -185,7 +190,9 @@ class _Pass:
         filled = [name for name in merged.filled if name not in kind.quiet and row[name] not in (None, [])]
         if stored and not changed and not filled:
             return
-        news = stored is None or changed or not source.is_fetch
+        # A fetch that only completes what a webhook has already announced has caught nothing.
+        completes = stored and (record.version or 0) <= stored["mirror_version"] and set(changed) <= _NOT_IN_WEBHOOKS
+        news = not source.is_fetch or stored is None or (changed and not completes)
         self.found.changes.append(
             Change(
                 repository_id=record.ref.repository_id,

@@ -1,23 +1,20 @@
 """The sync task: bring one repository up to the pulse that the sweep saw."""
 
-from service.errors import GaplessError, describe
 from service.github import rest
 from service.github.budget import TOKEN, Priority
-from service.github.faults import AccessLost, Forbidden
-from service.github.pulse import FORBIDDEN
+from service.github.faults import AccessLost
 from service.mirror import repositories
 from service.mirror.kinds import DISCUSSION, ISSUE, Kind
 from service.mirror.records import Channel
 from service.mirror.repositories import Repository, State
 from service.sync import AUDIT, DISCOVER, doubts, scans
 from service.sync.census import take_census
-from service.sync.listing import list_kind
+from service.sync.lanes import list_owed
 from service.sync.lookups import describe_repository
 from service.sync.refetch import recount, settle_due
 from service.sync.scans import Scan
 from service.sync.visit import Visit, visit_for
 from service.work import tasks
-from service.work.outcomes import Wait
 from service.work.runner import Run
 
 
@@ -30,7 +27,7 @@ def bring_up_to_date(visit: Visit) -> None:
     with visit.context.db.read() as connection:
         standing = scans.load(connection, [visit.repository.id])[visit.repository.id]
     try:
-        _list_owed(visit, standing)
+        list_owed(visit, standing)
     finally:
         _check_name_held(visit)
     settle_due(visit)
@@ -46,33 +43,6 @@ def bring_up_to_date(visit: Visit) -> None:
 def is_countable(repository: Repository, kind: Kind) -> bool:
     """A repository that switches a feature off hides its rows without deleting them."""
     return {ISSUE: repository.has_issues, DISCUSSION: repository.has_discussions}.get(kind) is not False
-
-
-def _list_owed(visit: Visit, standing: dict[Kind, Scan]) -> None:
-    """One kind's failure costs only that kind."""
-    failures: list[GaplessError] = []
-    for kind, scan in standing.items():
-        try:
-            while scan.owed:  # Twice, if it resumes a listing that began before the latest pulse.
-                list_kind(visit, kind, scan)
-        except AccessLost:
-            raise
-        except Wait as wait:
-            failures.append(wait)  # REST and GraphQL have separate budgets.
-        except Forbidden as refusal:
-            with visit.write() as connection:
-                # It is tried again when the pulse changes, or on every sweep if the pulse cannot show that.
-                pulse = dict(scan.wanted or scans.NO_PULSE)
-                pulse["settled"] = pulse["settled"] and FORBIDDEN in pulse["mark"]
-                scans.update(connection, scan, problem=describe(refusal), position=None, pulse=pulse, wanted=pulse)
-        except GaplessError as error:
-            failures.insert(0, error)
-            with visit.write() as connection:
-                # Start the listing afresh next time, in case it is the stored link or cursor that is bad.
-                position = None if kind in rest.READ_WHOLE else scan.position
-                scans.update(connection, scan, problem=describe(error), position=position)
-    if failures:
-        raise failures[0]
 
 
 def _complete_description(visit: Visit) -> None:

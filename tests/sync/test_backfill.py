@@ -35,3 +35,35 @@ def test_webhooks_alone_keep_a_backfilled_mirror_current(github, gapless):
     # A comment's webhook shows a pull request only as an issue, whose clock is another.
     assert [each for each in gapless.differences() if not re.match(r"pull_requests \d+: updated_at", each)] == []
     assert gapless.dead_letters() == []
+
+
+@pytest.mark.both_databases
+def test_a_large_backfill_that_is_cut_short_resumes_and_looks_nothing_up_singly(github, gapless):
+    seed_repository(github, "acme/widgets", Counts(issues=520, comments=700))
+    github.faults.before_request = lambda _: setattr(github.faults, "down", github.usage.requests >= 14)
+    gapless.sweep()
+    assert 0 < gapless.value("select count(*) from issue_comments") < 700
+    assert gapless.value("select count(*) from issues") < 520
+    github.faults.before_request, github.faults.down = None, False
+
+    gapless.settle()
+
+    assert gapless.differences() == []
+    assert [call.path for call in github.usage.log if re.search(r"/issues/\d", call.path)] == []
+
+
+def test_a_sweep_claims_no_catch_for_what_webhooks_had_announced(github, gapless):
+    repo = seed_repository(github, "acme/widgets", Counts(issues=1))
+    threads = [github.open_issue(repo, "Issue"), github.open_pull(repo, "Pull"), github.open_discussion(repo, "Talk")]
+    gapless.deliver()
+    gapless.sweep()
+    gapless.clock.shift(5)
+    github.add_comment(threads[1], "Moves a clock that its webhook does not show")
+    github.close(threads[0])
+    github.close(threads[2])
+    gapless.deliver()
+
+    gapless.settle()
+
+    assert gapless.column("select fields from changes where origin = 'sweep' and kind <> 'repository'") == []
+    assert gapless.differences() == []

@@ -1,0 +1,83 @@
+"""Work through a repository's owed listings, so that one kind's failure costs only that kind.
+
+Comments are about half of a backfill's calls, so a large one lists them in a second thread.
+"""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from service.errors import GaplessError, describe
+from service.github import rest
+from service.github.budget import Priority
+from service.github.client import PAGE_SIZE
+from service.github.faults import AccessLost, Forbidden
+from service.github.pulse import FORBIDDEN
+from service.github.remote import open_remote
+from service.mirror.kinds import ISSUE, ISSUE_COMMENT, PULL_REQUEST, Kind
+from service.sync import scans
+from service.sync.listing import list_kind
+from service.sync.scans import Scan
+from service.sync.visit import Visit
+from service.work.outcomes import Wait, Yield
+
+_LARGE = 5 * PAGE_SIZE  # Issues and pull requests.
+
+
+def list_owed(visit: Visit, standing: dict[Kind, Scan]) -> None:
+    failures = _side_by_side(visit, standing) if _is_large_backfill(visit, standing) else _in_turn(visit, standing)
+    if failures:
+        raise min(failures, key=lambda failure: isinstance(failure, Wait))  # A fault must not pass for a wait.
+
+
+def _is_large_backfill(visit: Visit, standing: dict[Kind, Scan]) -> bool:
+    threads = sum((standing[kind].wanted or {}).get("count") or 0 for kind in (ISSUE, PULL_REQUEST))
+    first = standing[ISSUE_COMMENT].listed_at is None
+    return first and threads >= _LARGE and visit.context.settings.gapless_concurrent_calls > 1
+
+
+def _side_by_side(visit: Visit, standing: dict[Kind, Scan]) -> list[GaplessError]:
+    abandoned = threading.Event()
+
+    def checkpoint() -> None:
+        if abandoned.is_set():
+            raise Yield
+        visit.checkpoint()
+
+    def list_comments() -> list[GaplessError]:
+        with open_remote(visit.context, visit.repository, Priority.BACKGROUND) as remote:
+            beside = replace(visit, remote=remote, checkpoint=checkpoint)
+            return _in_turn(beside, {ISSUE_COMMENT: standing[ISSUE_COMMENT]})
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            comments = pool.submit(list_comments)
+            failures = _in_turn(visit, {kind: scan for kind, scan in standing.items() if kind is not ISSUE_COMMENT})
+            return failures + comments.result()
+        finally:
+            abandoned.set()
+
+
+def _in_turn(visit: Visit, standing: dict[Kind, Scan]) -> list[GaplessError]:
+    failures: list[GaplessError] = []
+    for kind, scan in standing.items():
+        try:
+            while scan.owed:  # Twice, if it resumes a listing that began before the latest pulse.
+                list_kind(visit, kind, scan)
+        except AccessLost:
+            raise
+        except Wait as wait:
+            failures.append(wait)  # REST and GraphQL have separate budgets.
+        except Forbidden as refusal:
+            with visit.write() as connection:
+                # It is tried again when the pulse changes, or on every sweep if the pulse cannot show that.
+                pulse = dict(scan.wanted or scans.NO_PULSE)
+                pulse["settled"] = pulse["settled"] and FORBIDDEN in pulse["mark"]
+                scans.update(connection, scan, problem=describe(refusal), position=None, pulse=pulse, wanted=pulse)
+        except GaplessError as error:
+            failures.append(error)
+            with visit.write() as connection:
+                # Start the listing afresh next time, in case it is the stored link or cursor that is bad.
+                position = None if kind in rest.READ_WHOLE else scan.position
+                scans.update(connection, scan, problem=describe(error), position=position)
+    return failures
