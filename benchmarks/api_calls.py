@@ -94,16 +94,27 @@ def against_tap_github(quick: bool) -> list[Row]:
     with lenient_simulator() as github:
         seed_repository(github, EXAMPLE_NAME, example(quick))
         with service(github) as gapless:
-            ours = [sweeps(gapless).requests, sweeps(gapless).requests]
+            as_app = sweeps(gapless).requests
+        with service(github) as gapless:  # As the tap runs: one named repository, and no App to manage.
+            gapless.use_token()
+            ours = [_sync_requests(gapless), _sync_requests(gapless)]
         cold, idle, missed = _tap_requests(github, example(quick))
     name = tap_github.NAME
     return [
         row(f"{name}, cold", cold, "requests"),
         row(f"{name}, idle", idle, "requests"),
         row(f"{name}, objects that its cold run missed", missed, ""),
-        row(f"Its cold requests against our {ours[0]}", ratio(cold, ours[0]), "x", at_least=10),
-        row(f"Its idle requests against our {ours[1]}", ratio(idle, ours[1]), "x"),
+        row(f"Its cold requests against our {ours[0]} with a token", ratio(cold, ours[0]), "x", at_least=10),
+        row(f"Its cold requests against our {as_app} as an App", ratio(cold, as_app), "x", at_least=10),
+        row(f"Its idle requests against our {ours[1]} with a token", ratio(idle, ours[1]), "x"),
     ]
+
+
+def _sync_requests(gapless: Gapless) -> int:
+    gapless.github.usage.reset()
+    gapless.cli("sync", EXAMPLE_NAME)
+    require_equal(gapless.differences())
+    return int(gapless.github.usage.requests)
 
 
 def _tap_requests(github: Simulator, world: Counts) -> tuple[Figure, Figure, Figure]:
