@@ -1,8 +1,0 @@
-"""The record of each push that a merge request makes."""
-
-revision = "0006"
-down_revision = "0005"
-
-
-def upgrade() -> None:
-    pass
