@@ -8,6 +8,7 @@ from sqlalchemy import text
 
 from service.db.engine import Database
 from service.db.tables import mirror
+from service.db.tables.filing import VIEW, view_definition
 from service.db.tables.sync import doubts, scans
 from service.mirror import filing
 from service.mirror.filing import Counted
@@ -62,6 +63,19 @@ def rows(database):
     with db.write() as connection:
         yield Rows(connection)
     db.close()
+
+
+def test_the_migrated_view_is_the_rule_as_it_stands(rows):
+    def stored():
+        if rows.connection.dialect.name == "sqlite":
+            return rows.connection.scalar(text(f"select sql from sqlite_master where name = '{VIEW}'")).split()
+        return rows.connection.scalar(text(f"select pg_get_viewdef('{VIEW}')"))
+
+    migrated = stored()
+    rows.connection.execute(text(f"drop view {VIEW}"))
+    rows.connection.execute(text(view_definition()))
+
+    assert stored() == migrated, "The rule has changed. Add a migration that remakes the view."
 
 
 def test_an_item_goes_to_the_first_release_published_strictly_after_it_closed(rows):

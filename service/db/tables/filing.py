@@ -1,10 +1,12 @@
 """The filing rule: which release an issue, pull request or discussion belongs to.
 
-It is one SELECT that both databases run without extensions. The view `next_releases` is made from it,
-and `service.mirror.filing` runs it for everything else. Changing it takes a migration that remakes the view.
+It is one SELECT that both databases run without extensions, and `service.mirror.filing` runs it.
+The view `next_releases` is its text as a migration froze it. To change the rule, change it here and
+save `view_definition()` with a new migration: a test fails until the two agree.
 """
 
 import string
+import textwrap
 from collections.abc import Callable
 from typing import Any
 
@@ -26,7 +28,7 @@ from sqlalchemy import (
     true,
     union_all,
 )
-from sqlalchemy.engine import Dialect
+from sqlalchemy.dialects.postgresql.base import PGDialect
 
 from service.db.tables.mirror import discussions, issues, milestones, pull_requests, releases
 from service.db.tables.sync import doubts, scans
@@ -64,9 +66,13 @@ def rule(items: Table, narrowing: Narrowing = lambda _: true()) -> Select[Any]:
     ).select_from(source.outerjoin(filed, (filed.c.id == chosen) & (filed.c.repository_id == item.repository_id)))
 
 
-def view_definition(dialect: Dialect) -> str:
+def view_definition() -> str:
+    """In PostgreSQL's spelling, which SQLite reads too."""
+    dialect = PGDialect(paramstyle="named")  # type: ignore[no-untyped-call]
     query = union_all(*map(rule, _KINDS)).compile(dialect=dialect, compile_kwargs={"literal_binds": True})
-    return f"CREATE VIEW {VIEW} AS {query}"
+    selects = (" ".join(each.split()) for each in str(query).split("UNION ALL"))
+    wrapped = (textwrap.fill(each, 116, break_long_words=False, break_on_hyphens=False) for each in selects)
+    return f"CREATE VIEW {VIEW} AS\n" + "\nUNION ALL\n".join(wrapped)
 
 
 def vouched_for(repository_id: ColumnElement[int]) -> ColumnElement[bool]:
