@@ -6,9 +6,9 @@ import click
 from sqlalchemy import Connection
 
 from service.cli.common import json_option, open_context, print_json, print_table
-from service.mirror import counts, repositories
+from service.mirror import completeness, counts, repositories
 from service.mirror.repositories import Repository
-from service.ops import completeness, purge
+from service.ops import purge
 from service.sync import DISCOVER
 from service.words import ago, counted
 from service.work import tasks

@@ -11,9 +11,9 @@ from service.cli.progress import Meter, showing
 from service.context import Context
 from service.errors import UsageError
 from service.github import credentials
-from service.mirror import counts, repositories
+from service.mirror import completeness, counts, repositories
 from service.mirror.repositories import Repository, State
-from service.ops import completeness, selection
+from service.ops import selection
 from service.ops.foreground import sweep_now
 from service.sync import accounts
 from service.words import counted

@@ -24,8 +24,8 @@ from service.github.credentials import Credentials
 from service.merge import target
 from service.merge.faults import GitFailed
 from service.merge.git import check_git
-from service.mirror import repositories
-from service.ops import completeness, doctor_github, rotation
+from service.mirror import completeness, repositories
+from service.ops import doctor_github, rotation
 from service.settings import Settings, load_settings
 from service.words import counted
 from service.work import queues

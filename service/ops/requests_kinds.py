@@ -1,34 +1,19 @@
 """The kinds of request that every mirror takes: sync, verify and replay."""
 
-import time
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
-from sqlalchemy import Connection, select
 
 from service.context import Context
-from service.db.tables.work import dead_letters as letters
-from service.db.tables.work import tasks as tasks_table
 from service.errors import UsageError
-from service.github.budget import Priority
-from service.mirror import repositories
 from service.mirror.access import Scope
-from service.mirror.repositories import State
-from service.ops import completeness, replay
-from service.sync import SYNC, sweep
+from service.ops import replay, requests_sync
+from service.ops.requests_turns import visiting
 from service.sync.audit import Mode, audit
-from service.sync.handlers import HANDLERS
-from service.sync.visit import Visit, visit_for
 from service.words import counted
-from service.work import backoff, dead_letters, tasks
-from service.work.outcomes import Dead, Done, Later, Retry, Wait, Yield
 from service.work.requests import Failed, Job, RequestKind, Result
-from service.work.runner import run_task
-
-T = TypeVar("T")
 
 MOST_DIFFERENCES = 1000
 
@@ -51,18 +36,6 @@ class _ReplayBody(_Body):
     until: str | None = None
 
 
-def refusal(connection: Connection, repository_id: int) -> str | None:
-    """Why no request can be served for this repository, if none can."""
-    repository = repositories.by_id(connection, repository_id)
-    if repository is None or repository.active:
-        return None
-    name = repository.full_name
-    remedy = (
-        repository.mirror_note if repository.mirror_state == State.FROZEN else f"Run `gapless repos enable {name}`."
-    )
-    return f"{name} is {repository.mirror_state}. {remedy}"
-
-
 def _options(shape: type[_Body], _context: Context, body: dict[str, Any]) -> dict[str, Any]:
     names = shape.__struct_fields__[len(_Body.__struct_fields__) :]
     try:
@@ -77,58 +50,9 @@ def _replay_options(context: Context, body: dict[str, Any]) -> dict[str, Any]:
     return asdict(replay.selection(**{name: v for name, v in _options(_ReplayBody, context, body).items() if v}))
 
 
-def _visiting(job: Job, work: Callable[[Visit], T]) -> T:
-    with job.context.db.read() as connection:
-        poisoned = backoff.current(connection, job.context.settings.gapless_backoff_seconds)
-    if until := poisoned.get(job.request.repository_id):
-        raise Wait(backoff.advice(until), until=until)
-    answers: list[T] = []
-    visit_for(job.run, Priority.BACKGROUND, lambda visit: answers.append(work(visit)))
-    if not answers:
-        raise Yield  # It has just been frozen or disabled, which the next turn reports.
-    return answers[0]
-
-
-def _sync(job: Job) -> Result:
-    """Take a pulse, then run the repository's own sync task here: its lease keeps two syncs from overlapping."""
-    repository_id = job.request.repository_id
-    if not job.request.progress:
-        pulses = _visiting(job, lambda visit: sweep.take_pulses(visit.remote.api, [visit.repository]))
-        with job.run.write() as connection:
-            sweep.plan(connection, pulses)
-        job.save("pulsed")
-    _run_sync_task(job)
-    with job.context.db.read() as connection:
-        problem = refusal(connection, repository_id) or " ".join(completeness.gaps(connection).get(repository_id, []))
-    if problem:
-        raise Failed(problem)
-    return {}
-
-
-def _run_sync_task(job: Job) -> None:
-    request, subject = job.request, str(job.request.repository_id)
-    died = select(letters.c.error).where(dead_letters.IS_OPEN, letters.c.kind == SYNC, letters.c.subject == subject)
-    with job.run.write() as connection:
-        if error := connection.scalar(died.where(letters.c.failed_at > (request.started_at or time.time()))):
-            raise Failed(error)
-        tasks.ask(connection, SYNC, subject, repository_id=request.repository_id)
-        its_task = select(tasks_table).where(tasks_table.c.kind == SYNC, tasks_table.c.subject == subject)
-        task = connection.execute(its_task).one()
-    match run_task(job.context, HANDLERS, task.id, stopping=job.run.stopping):
-        case Done():
-            return
-        case Dead(error):
-            raise Failed(error)
-        case Retry(at, error):
-            raise Wait(error, until=at)
-        case Later(_, cause):
-            raise cause or Yield
-    raise Wait(task.last_error or "Another worker is syncing this repository.", until=max(task.due_at, time.time() + 1))
-
-
 def _verify(job: Job) -> Result:
     mode = Mode.REPAIR if job.request.options["repair"] else Mode.CHECK
-    findings = _visiting(job, lambda visit: audit(visit, f"request {job.request.id}", mode))
+    findings = visiting(job.run, lambda visit: audit(visit, f"request {job.request.id}", mode))
     remaining = sum(not finding.repaired for finding in findings)
     shown = sorted(findings, key=lambda finding: finding.repaired)[:MOST_DIFFERENCES]
     result = {"found": len(findings), "remaining": remaining, "differences": [each._asdict() for each in shown]}
@@ -163,7 +87,7 @@ def _replay(job: Job) -> Result:
 REQUEST_KINDS = {
     kind.name: kind
     for kind in (
-        RequestKind("sync", Scope.ADMIN, partial(_options, _Body), _sync),
+        RequestKind("sync", Scope.ADMIN, partial(_options, _Body), requests_sync.join),
         RequestKind("verify", Scope.ADMIN, partial(_options, _VerifyBody), _verify, deadline_seconds=6 * 3600),
         RequestKind("replay", Scope.ADMIN, _replay_options, _replay),
     )

@@ -20,9 +20,9 @@ from service.db.tables.work import dead_letters as letters
 from service.db.tables.work import deliveries, tasks
 from service.github.budget import APP, TOKEN
 from service.github.installations import Standing
-from service.mirror import repositories
+from service.mirror import completeness, repositories
 from service.mirror.access import Access
-from service.ops import completeness, heartbeat
+from service.ops import heartbeat
 from service.ops.handlers import HANDLERS
 from service.sync import SYNC
 from service.work import backoff, inbox, queues

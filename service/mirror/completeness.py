@@ -1,0 +1,29 @@
+"""Why a repository's mirror is not complete, if it is not."""
+
+from collections import defaultdict
+
+from sqlalchemy import Connection, func, select
+
+from service.db.tables.sync import doubts, scans
+from service.words import counted
+
+
+def unreadable(connection: Connection) -> dict[int, dict[str, str]]:
+    """By repository id: the kinds that cannot be read in full, each with its reason."""
+    found: dict[int, dict[str, str]] = defaultdict(dict)
+    for scan in connection.execute(select(scans).where(scans.c.problem.is_not(None)).order_by(scans.c.kind)):
+        found[scan.repository_id][scan.kind] = scan.problem
+    return dict(found)
+
+
+def gaps(connection: Connection) -> dict[int, list[str]]:
+    """By repository id: kinds that cannot be read in full, and parked rows, each with its remedy."""
+    found = {
+        repository_id: [f"Its {kind.replace('_', ' ')}s are incomplete. {why}" for kind, why in problems.items()]
+        for repository_id, problems in unreadable(connection).items()
+    }
+    parked = select(doubts.c.repository_id, func.count()).where(doubts.c.parked).group_by(doubts.c.repository_id)
+    for repository_id, count in connection.execute(parked):
+        sentence = f"{counted(count, 'row')} could not be stored. `gapless dlq list` says why."
+        found.setdefault(repository_id, []).append(sentence)
+    return found
