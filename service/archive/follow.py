@@ -1,4 +1,4 @@
-"""Keep an archive current. The change feed only says when to look, so a gap in it costs time and nothing else."""
+"""Keep an archive current. A cheap look at the database each second says which repositories need a pass."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -12,28 +12,28 @@ from service.db.tables.changes import changes
 from service.db.tables.mirror import repositories
 
 POLL_SECONDS = 1
-FULL_PASS_SECONDS = 600
+CHECK_ALL_SECONDS = 600  # For files edited by hand, of which the database knows nothing.
 
 
 def follow(db: Database, archive: Archive, on_outage: Callable[[Exception], None]) -> Iterator[list[Outcome]]:
     """Yield the outcomes of each pass, for ever. A database that is down is waited for."""
     seen: dict[int, object] = {}
-    full_pass_at, down = 0.0, False
+    check_all_at, down = 0.0, False
     while True:
         began_at = time.time()
         try:
             with db.read() as connection:
                 marks = _marks(connection)
-            if began_at >= full_pass_at:
+            if began_at >= check_all_at:
                 yield run.update(db, archive)
-                full_pass_at = time.time() + FULL_PASS_SECONDS
+                check_all_at = time.time() + CHECK_ALL_SECONDS
             elif marks != seen:
                 yield run.update(db, archive, only={key for key, mark in marks.items() if seen.get(key) != mark})
             seen, down = marks, False
         except UNAVAILABLE as error:
             if not down:
                 on_outage(error)
-            full_pass_at, down = 0.0, True
+            check_all_at, down = 0.0, True
         # Resting as long as the pass took keeps a busy mirror from being read without pause.
         time.sleep(max(POLL_SECONDS, time.time() - began_at))
 

@@ -15,8 +15,8 @@ STALE = ""  # In place of a fingerprint: the file is ours, but what it holds is 
 
 class Entry(msgspec.Struct, array_like=True, gc=False, frozen=True):
     path: str
-    fingerprint: str
-    size: int
+    fingerprint: str  # Of the content that it was rendered from.
+    digest: str  # Of its bytes.
 
 
 class _Header(msgspec.Struct):

@@ -22,6 +22,7 @@ _FACTS = {
     PULL_REQUEST: "number title state draft base_ref head_ref created_at updated_at closed_at merged_at",
     DISCUSSION: "number title state state_reason category_name answer_id created_at updated_at closed_at",
 }
+_RELEASE = "id tag_name name published_at prerelease body"
 _WEB_PATHS = {ISSUE: "issues", PULL_REQUEST: "pull", DISCUSSION: "discussions"}
 #: For each link field: its name in the front matter, and the column that names what it links to.
 _LINKS = {
@@ -48,14 +49,14 @@ class Reader:
         self.url = urljoin(page, f"/{repository.full_name}") if page else None
 
     def threads(self, kind: Kind, numbers: Sequence[int]) -> Iterator[list[Thread]]:
-        """`numbers` are all those of this kind, in order."""
+        """`numbers` are in order."""
         for start in range(0, len(numbers), THREADS_PER_BATCH):
             batch = numbers[start : start + THREADS_PER_BATCH]
-            yield self._batch(kind, {"repository_id": self.repository.id, "first": batch[0], "last": batch[-1]})
+            yield self._batch(kind, {"repository_id": self.repository.id, "numbers": batch})
 
     def releases(self, ids: Sequence[int]) -> dict[int, Release]:
         """These releases, in this order, with nothing listed as completed yet."""
-        columns = _columns(t.releases, "id tag_name name published_at prerelease body", self.dialect)
+        columns = _columns(t.releases, _RELEASE, self.dialect)
         query = _with_author(t.releases, *columns).where(t.releases.c.repository_id == self.repository.id)
         found = {}
         for release_id, tag, name, published_at, prerelease, body, author in self._rows(query, {}):
@@ -65,12 +66,12 @@ class Reader:
             found[release_id] = Release(facts, body, [])
         return {release_id: found[release_id] for release_id in ids}
 
-    def _batch(self, kind: Kind, span: dict[str, int]) -> list[Thread]:
-        links = [(_LINKS[field][0], self._names(kind, field, span)) for field in kind.links]
-        comments = self._posts(kinds.DISCUSSION_COMMENT if kind is DISCUSSION else kinds.ISSUE_COMMENT, span)
-        reviews = self._posts(kinds.REVIEW, span) if kind is PULL_REQUEST else {}
-        review_comments = self._posts(kinds.REVIEW_COMMENT, span) if kind is PULL_REQUEST else {}
-        result = self.connection.execute(_select_threads(kind, self.dialect), span)
+    def _batch(self, kind: Kind, chosen: dict[str, Any]) -> list[Thread]:
+        links = [(_LINKS[field][0], self._names(kind, field, chosen)) for field in kind.links]
+        comments = self._posts(kinds.DISCUSSION_COMMENT if kind is DISCUSSION else kinds.ISSUE_COMMENT, chosen)
+        reviews = self._posts(kinds.REVIEW, chosen) if kind is PULL_REQUEST else {}
+        review_comments = self._posts(kinds.REVIEW_COMMENT, chosen) if kind is PULL_REQUEST else {}
+        result = self.connection.execute(_select_threads(kind, self.dialect), chosen)
         names = ["repository", "kind", *result.keys()]
         threads = []
         for row in result.all():
@@ -83,20 +84,20 @@ class Reader:
             threads.append(Thread(facts, body, *posts))
         return threads
 
-    def _names(self, kind: Kind, field: str, span: dict[str, int]) -> dict[int, list[str]]:
+    def _names(self, kind: Kind, field: str, chosen: dict[str, Any]) -> dict[int, list[str]]:
         found = defaultdict(list)
-        for number, name in self._rows(_select_names(kind, field), span):
+        for number, name in self._rows(_select_names(kind, field), chosen):
             found[number].append(name)
         return found
 
-    def _posts(self, kind: Kind, span: dict[str, int]) -> dict[int, list[Post]]:
+    def _posts(self, kind: Kind, chosen: dict[str, Any]) -> dict[int, list[Post]]:
         found = defaultdict(list)
-        for row in self._rows(_select_posts(kind, self.dialect), span):
+        for row in self._rows(_select_posts(kind, self.dialect), chosen):
             found[row[0]].append(Post(*row[1:]))
         return found
 
-    def _rows(self, query: Select[Any], span: dict[str, int]) -> Sequence[Any]:
-        return self.connection.execute(query, span).all()
+    def _rows(self, query: Select[Any], chosen: dict[str, Any]) -> Sequence[Any]:
+        return self.connection.execute(query, chosen).all()
 
 
 @cache
@@ -106,7 +107,7 @@ def _select_threads(kind: Kind, dialect: str) -> Select[Any]:
     if "milestone_id" in table.c:
         its = (t.milestones.c.id == table.c.milestone_id) & (t.milestones.c.repository_id == kind.scope)
         query = query.add_columns(t.milestones.c.title.label("milestone")).outerjoin(t.milestones, its)
-    return query.where(_in_span(kind.scope, table.c.number)).order_by(table.c.number)
+    return query.where(_is_chosen(kind.scope, table.c.number)).order_by(table.c.number)
 
 
 @cache
@@ -114,7 +115,7 @@ def _select_posts(kind: Kind, dialect: str) -> Select[Any]:
     table, number = kind.table, kind.table.c[str(kind.number)]
     query: Select[Any] = select(number, table.c.id, t.users.c.login, *_columns(table, _POSTS[kind], dialect))
     query = query.outerjoin_from(table, t.users, t.users.c.id == table.c.user_id)
-    return query.where(_in_span(kind.scope, number)).order_by(number, table.c.id)
+    return query.where(_is_chosen(kind.scope, number)).order_by(number, table.c.id)
 
 
 @cache
@@ -124,7 +125,7 @@ def _select_names(kind: Kind, field: str) -> Select[Any]:
     query: Select[Any] = select(number, name).join_from(kind.links[field], name.table, name.table.c.id == target)
     if "repository_id" in name.table.c:
         query = query.where(name.table.c.repository_id == repository_id)
-    return query.where(_in_span(repository_id, number), name.is_not(None))
+    return query.where(_is_chosen(repository_id, number), name.is_not(None))
 
 
 def _with_author(table: Table, *columns: ColumnElement[Any]) -> Select[Any]:
@@ -132,8 +133,8 @@ def _with_author(table: Table, *columns: ColumnElement[Any]) -> Select[Any]:
     return query.outerjoin_from(table, t.users, t.users.c.id == table.c.user_id)
 
 
-def _in_span(repository_id: ColumnElement[Any], number: ColumnElement[Any]) -> ColumnElement[bool]:
-    return (repository_id == bindparam("repository_id")) & number.between(bindparam("first"), bindparam("last"))
+def _is_chosen(repository_id: ColumnElement[Any], number: ColumnElement[Any]) -> ColumnElement[bool]:
+    return (repository_id == bindparam("repository_id")) & number.in_(bindparam("numbers", expanding=True))
 
 
 def _columns(table: Table, names: str, dialect: str) -> list[ColumnElement[Any]]:

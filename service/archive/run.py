@@ -9,8 +9,10 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from service.archive import layout, manifest, standing
-from service.archive.folder import MANIFEST, Folder, existing_folders
+from service import changes
+from service.archive import checkpoints, layout, manifest, news, standing
+from service.archive.checkpoints import Checkpoint, Checkpoints
+from service.archive.folder import MANIFEST, Folder, clear_pending, existing_folders
 from service.archive.manifest import Damaged
 from service.archive.repository import RepositoryArchive
 from service.archive.standing import Standing
@@ -18,6 +20,7 @@ from service.db.engine import Database
 from service.errors import GaplessError, UsageError
 from service.mirror import filing, repositories
 from service.mirror.filing import Counted
+from service.mirror.repositories import State
 from service.words import counted
 
 _OBSTACLES_NAMED = 5
@@ -26,6 +29,7 @@ _OBSTACLES_NAMED = 5
 @dataclass(frozen=True)
 class Archive:
     root: Path
+    checkpoints: Checkpoints
     patterns: tuple[str, ...] = ()  # None given: every repository.
     counted: Counted = field(default_factory=Counted)
 
@@ -40,6 +44,7 @@ class Outcome:
     repository: str
     mirror_state: str | None = None  # None: the mirror has no repository of this name now.
     items: int = 0
+    read: int = 0  # How many of them had to be read from the database.
     rendered: int = 0
     written: int = 0
     removed: int = 0
@@ -51,8 +56,10 @@ def update(db: Database, archive: Archive, only: Collection[int] | None = None) 
     with db.read() as connection:
         _refuse_mistakes(connection, archive)
     try:
-        with _locked(archive.root), _snapshot(db) as connection:
-            return _Pass(connection, archive).run(only)
+        with _locked(archive.root), db.snapshot() as connection:
+            outcomes = _Pass(connection, archive).run(only)
+            archive.checkpoints.save()
+            return outcomes
     except OSError as error:
         where = f" ({error.filename})" if error.filename and str(error.filename) != str(archive.root) else ""
         raise GaplessError(
@@ -77,6 +84,7 @@ class _Pass:
     def __init__(self, connection: Connection, archive: Archive) -> None:
         self.connection, self.archive = connection, archive
         self.standings = standing.load(connection)
+        self.cursor = changes.newest(connection)
         # If a name has been reused, its present holder gets the folder.
         ranked = sorted(self.standings.values(), key=lambda each: (each.repository.active, each.repository.id))
         holders = {each.repository.full_name.lower(): each for each in ranked if not each.purged}
@@ -86,6 +94,7 @@ class _Pass:
         self.waiting: set[int] = set()  # Renamed, but not to be moved until the mirror is whole.
 
     def run(self, only: Collection[int] | None) -> list[Outcome]:
+        clear_pending(self.archive.root)
         outcomes = [self._clear(name) for name in existing_folders(self.archive.root)]
         outcomes += [
             self._write(each)
@@ -106,6 +115,7 @@ class _Pass:
             reported_later = name in self.homes.values() or not self.archive.covers(name)
             return None if reported_later else Outcome(name, warnings=[str(damage)])
         folder.erase()
+        self.archive.checkpoints.by_folder.pop(name, None)
         return Outcome(name, removed=folder.removed) if folder.removed else None
 
     def _is_abandoned(self, name: str, owner: Standing | None) -> bool:
@@ -128,9 +138,7 @@ class _Pass:
         folder = Folder(self.archive.root, self.homes[repository.id])
         try:
             if folder.load():
-                files = RepositoryArchive(self.connection, each, self.archive.counted, folder)
-                files.update()
-                outcome.items, outcome.rendered = len(files.listed), files.rendered
+                self._catch_up(each, folder, outcome)
         except Damaged as damage:
             outcome.warnings.append(str(damage))
         outcome.written, outcome.removed = folder.written, folder.removed
@@ -141,6 +149,24 @@ class _Pass:
                 f"such as {named}. Move what is there and run this again."
             )
         return outcome
+
+    def _catch_up(self, each: Standing, folder: Folder, outcome: Outcome) -> None:
+        """Read only what has changed since the folder's checkpoint, if it has one that still holds."""
+        basis, found = checkpoints.basis(each, self.archive.counted), None
+        last = self.archive.checkpoints.by_folder.pop(folder.name, None)
+        if last and last.basis == basis and last.stamp == folder.stamp():
+            outcome.items = last.items
+            folder.untouched = not each.unread  # Files that were kept in doubt were not checked.
+            # A purge disables first, and tells the feed only once it has removed every row.
+            if each.repository.mirror_state != State.DISABLED:
+                found = news.since(self.connection, last.cursor, each.repository.id)
+        if found is None or found:
+            files = RepositoryArchive(self.connection, each, self.archive.counted, folder)
+            files.update(only=None if found is None else found.numbers)
+            outcome.items, outcome.read, outcome.rendered = len(files.items), files.read, files.rendered
+        if not folder.obstacles:
+            checkpoint = Checkpoint(self.cursor, basis, folder.stamp(), outcome.items)
+            self.archive.checkpoints.by_folder[folder.name] = checkpoint
 
 
 @contextmanager
@@ -154,11 +180,3 @@ def _locked(root: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-@contextmanager
-def _snapshot(db: Database) -> Iterator[Connection]:
-    """The mirror at one instant, so that items, releases and the index agree while a sync is writing."""
-    with db.read() as connection:
-        connection.exec_driver_sql("BEGIN" if db.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        yield connection

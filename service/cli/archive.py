@@ -8,6 +8,7 @@ import click
 import msgspec
 
 from service.archive import run
+from service.archive.checkpoints import Checkpoints
 from service.archive.follow import follow
 from service.archive.run import Archive, Outcome
 from service.cli.common import json_option, open_context, print_json, printable
@@ -26,9 +27,16 @@ from service.words import counted
     "--tag-pattern", "tags", multiple=True, metavar="GLOB", help="Count only releases whose tag matches. Repeatable."
 )
 @click.option("--follow", "following", is_flag=True, help="Keep running, and write changes as they arrive.")
+@click.option("--full", is_flag=True, help="Compare every row and file, as is needed after editing the mirror by hand.")
 @json_option
 def command(
-    directory: Path, names: Sequence[str], no_prereleases: bool, tags: tuple[str, ...], following: bool, as_json: bool
+    directory: Path,
+    names: Sequence[str],
+    no_prereleases: bool,
+    tags: tuple[str, ...],
+    following: bool,
+    full: bool,
+    as_json: bool,
 ) -> None:
     """Write the mirror as Markdown files under DIR/OWNER/REPO, with closed items filed by release.
 
@@ -39,8 +47,11 @@ def command(
         from service.ops.selection import clean_names  # Slow to import: it brings the GitHub client.
 
         names = clean_names(names)
-    archive = Archive(directory, tuple(names), Counted(prereleases=not no_prereleases, tags=tags))
-    db = open_context().db
+    context = open_context()
+    db, checkpoints = context.db, Checkpoints(context.settings.gapless_home, directory)
+    if full:
+        checkpoints.by_folder.clear()
+    archive = Archive(directory, checkpoints, tuple(names), Counted(prereleases=not no_prereleases, tags=tags))
     if following:
         with suppress(KeyboardInterrupt):
             _follow(db, archive, as_json)

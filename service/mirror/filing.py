@@ -4,7 +4,7 @@ The rule itself is the SELECT in `service.db.tables.filing`, which is also the v
 so the archive, the thread view and SQL cannot disagree.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -54,8 +54,10 @@ def filing_of(connection: Connection, kind: Kind, repository_id: int, number: in
     return _filing(row) if row else None
 
 
-def filings(connection: Connection, kind: Kind, repository_id: int, counted: Counted) -> Iterator[tuple[int, Filing]]:
-    """Every item of one kind, by number."""
+def filings(
+    connection: Connection, kind: Kind, repository_id: int, counted: Counted, only: Collection[int] | None = None
+) -> Iterator[tuple[int, Filing]]:
+    """Every item of one kind, or `only` those with these numbers, by number."""
     ids = None if counted == Counted() else counted_releases(connection, repository_id, counted)
 
     def narrowing(release: FromClause) -> ColumnElement[bool]:
@@ -64,6 +66,8 @@ def filings(connection: Connection, kind: Kind, repository_id: int, counted: Cou
         return true() if ids is None else (release.c.id + 0).in_(bindparam(None, ids, literal_execute=True))
 
     query = filing.rule(kind.table, narrowing).where(kind.scope == repository_id).order_by(kind.table.c.number)
+    if only is not None:
+        query = query.where(kind.table.c.number.in_(only))
     return ((row.number, _filing(row)) for row in connection.execute(query))
 
 

@@ -3,10 +3,10 @@
 import itertools
 import os
 import shutil
-from contextlib import suppress
 
 import pytest
 
+from service.archive.checkpoints import Checkpoints
 from service.archive.run import Archive, update
 from service.db.engine import Database
 from service.settings import Settings
@@ -45,18 +45,17 @@ def test_a_run_killed_at_any_step_is_completed_by_the_next(gapless, github, repo
     gapless.deliver()
 
     for step in itertools.count():
+        archive = Archive(files.root, Checkpoints(tmp_path, files.root))
         if work != "first run":
             shutil.copytree(start, files.root)
         try:
             with pytest.MonkeyPatch.context() as patch:
                 die_at(patch, step)
-                update(gapless.context.db, Archive(files.root))
+                update(gapless.context.db, archive)
             break
         except Killed:
             # Going back to the earlier mirror makes a stray of everything that the killed run wrote.
-            update(earlier, Archive(files.root))
-            with suppress(OSError):  # Killed before its first file, a folder cannot be told from the user's own.
-                (files.root / "acme/gadgets").rmdir()
+            update(earlier, archive)
             assert files.tree() == expected, step
             shutil.rmtree(files.root)
     earlier.close()
@@ -93,7 +92,7 @@ def test_a_link_never_leads_out_of_the_archive(gapless, github, files, shipped, 
     assert files.tree(outside) == before
 
 
-@pytest.mark.parametrize("line", ['["../../../victim.md","",1]', '["README.md","",1]', "<<<<<<< HEAD"])
+@pytest.mark.parametrize("line", ['["../../../victim.md","",""]', '["README.md","",""]', "<<<<<<< HEAD"])
 def test_a_damaged_manifest_is_reported_and_not_obeyed(files, shipped, tmp_path, line):
     (tmp_path / "victim.md").write_text("mine")
     (files.home / "README.md").write_text("mine")
@@ -106,10 +105,14 @@ def test_a_damaged_manifest_is_reported_and_not_obeyed(files, shipped, tmp_path,
 
 
 def test_our_files_come_back_if_deleted_edited_or_checked_out_with_crlf(files, shipped):
-    whole, manifest = files.tree(), files.home / ".gapless-manifest"
+    whole, page = files.tree(), files.path(shipped)
     (files.home / "index.json").unlink()
-    files.path(shipped).write_text(files.text(shipped).replace("Crash", "Crush"))
-    os.utime(files.path(shipped), ns=(0, manifest.stat().st_mtime_ns + 1))
+    files.run()
+    assert files.tree() == whole
+
+    before = page.stat()
+    page.write_text(files.text(shipped).replace("Crash", "Crush"))
+    os.utime(page, ns=(before.st_atime_ns, before.st_mtime_ns))
     files.run()
     assert files.tree() == whole
 

@@ -3,8 +3,6 @@
 import json
 import os
 import random
-import threading
-import time
 
 import pytest
 
@@ -69,10 +67,10 @@ def test_random_activity_and_renames_leave_what_a_fresh_run_writes(gapless, gith
             clock.shift(30)
             change()
             gapless.deliver()
-            if rng.random() < 0.5:
+            if rng.random() < 0.25:
                 gapless.execute("delete from changes")
             files.run()
-        files.assert_equals_fresh()
+            files.assert_equals_fresh()
     assert not files.home.exists()
 
 
@@ -171,20 +169,20 @@ def test_an_unwritable_folder_is_one_clear_line(gapless, shipped, tmp_path, wher
     assert line.startswith(f"Error: Cannot write the archive in {tmp_path / where}: ")
 
 
-def test_follow_writes_changes_as_they_arrive(gapless, github, files, shipped, processes):
+def test_follow_writes_changes_as_they_arrive(gapless, github, repo, files, shipped, processes):
+    github.open_issue(repo)
+    files.update()
     process = processes.start([*GAPLESS, "archive", str(files.root), "--follow", "--json"], gapless.environment)
 
     def report(number):
-        deadline = time.monotonic() + 30
-        while len(lines := process.output().split("\n")) <= number:
-            assert time.monotonic() < deadline and process.poll() is None, process.output()
-            threading.Event().wait(0.05)  # The fake clock has taken over time.sleep.
+        servers.wait_for(lambda: process.output().count("\n") >= number or process.poll() is not None, what="a report")
+        lines = process.output().split("\n")
         return json.loads(lines[number - 1])["repositories"][0]
 
     assert report(1)["written"] == 0
     github.reopen(shipped)
     gapless.deliver()
 
-    assert report(2)["removed"] == 1
+    assert (report(2)["read"], report(2)["removed"]) == (1, 1)
     assert files.place(shipped) == "issues"
     files.assert_equals_fresh()

@@ -1,0 +1,63 @@
+"""What the change feed says may differ in one repository's files since an earlier run."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection
+
+from service import changes
+from service.changes import Cursor, CursorGone
+from service.db.tables.changes import changes as feed
+from service.mirror import kinds
+
+MOST_ENTRIES = 5000  # Past this, reading the whole repository costs about the same.
+
+#: For the kinds that belong to no thread: the fields that any item's page or place may depend on.
+_SHARED = {
+    kinds.REPOSITORY: {"full_name", "html_url"},
+    kinds.LABEL: {"name"},
+    kinds.MILESTONE: {"title"},
+    kinds.RELEASE: {"tag_name", "published_at", "draft", "prerelease"},
+}
+
+
+@dataclass
+class News:
+    numbers: set[int] = field(default_factory=set)  # Threads that changed, came or went.
+    notes: bool = False  # A release's own page changed.
+
+    def __bool__(self) -> bool:
+        return bool(self.numbers) or self.notes
+
+
+def since(connection: Connection, cursor: Cursor, repository_id: int) -> News | None:
+    """None if any file may differ, or if the feed cannot tell."""
+    if not cursor.seq:  # The start of a feed is the same in every database.
+        return None
+    try:
+        renamed_users = changes.read(connection, cursor, feed.c.repository_id.is_(None), feed.c.kind == "user", limit=1)
+        its_own = (feed.c.repository_id == repository_id) & feed.c.kind.in_(kinds.BY_NAME)
+        entries = changes.read(connection, cursor, its_own, limit=MOST_ENTRIES).changes
+    except CursorGone:
+        return None
+    if renamed_users.changes or len(entries) == MOST_ENTRIES or any(map(_reaches_far, entries)):
+        return None
+    return News(
+        {entry["number"] for entry in entries if kinds.BY_NAME[entry["kind"]].number},
+        notes=any(entry["kind"] == kinds.RELEASE.name and not _is_draft(entry) for entry in entries),
+    )
+
+
+def _reaches_far(entry: dict[str, Any]) -> bool:
+    """Whether it may alter a thread that it does not name."""
+    kind, fields = kinds.BY_NAME[entry["kind"]], entry["fields"] or ()
+    if kind.number:
+        return entry["number"] is None or kind.number in fields
+    if kind is kinds.RELEASE and _is_draft(entry):
+        return False
+    return entry["action"] != "updated" or not _SHARED[kind].isdisjoint(fields)
+
+
+def _is_draft(entry: dict[str, Any]) -> bool:
+    """Before and after. Some projects rewrite a draft release at every merge."""
+    return {entry["old_state"], entry["new_state"]} - {None} == {"draft"}
