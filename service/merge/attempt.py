@@ -26,6 +26,7 @@ from service.work.requests import Failed, Job, OutOfTime, Request, Result
 
 PUSH_GRACE_SECONDS = 15  # Well inside the 25 that a stopping worker has.
 ASK_AGAIN_SECONDS = 30
+SETTLE_SECONDS = 60  # The remote may go on with a push after its sender has gone.
 LAST_WORD_SECONDS = 5  # How long before the deadline "outcome unknown" is given.
 
 
@@ -116,6 +117,9 @@ def confirm(context: Context, request: Request) -> Result | None:
             raise Wait(detail, until=min(time.time() + ASK_AGAIN_SECONDS, last_word_at))
         case Unknown(detail):
             raise _failure(OutcomeUnknown(detail))
+    settled_at = min(max((push.at + SETTLE_SECONDS for push in _recorded(request)), default=0), last_word_at)
+    if time.time() < settled_at:
+        raise Wait("The last push has not landed, but still could.", until=settled_at)
     return None
 
 

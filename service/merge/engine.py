@@ -3,8 +3,11 @@
 A run may be killed anywhere and run again. When to retry, and where results go, is the caller's.
 """
 
+import time
+from collections.abc import Sequence
+
 from service.merge.checkout import Checkout, open_checkout
-from service.merge.faults import Conflict, Contention, InvalidRequest, OutcomeUnknown
+from service.merge.faults import Conflict, Contention, InvalidRequest, OutcomeUnknown, TerminalFault
 from service.merge.fetch import check_heads, fetch_changes, fetch_target, list_refs
 from service.merge.git import Git
 from service.merge.landing import Landed, PushLog, PushRecord, Unknown, judge
@@ -19,21 +22,35 @@ def run_merge(request: MergeRequest, remote: Remote, log: PushLog) -> tuple[Step
     request.check_addressed_to(remote.host, remote.repository)
     with open_checkout(remote) as checkout:
         # Read under the lock, in case we waited for another run of this same request.
-        # This run's own records need no check: it goes on only after a plain rejection.
         earlier = list(log.records())
-        for _ in range(remote.max_push_attempts):
-            tip = fetch_target(checkout.cache, request.target_ref)
-            # First, because once a change has landed its branch may well be gone.
-            match judge(checkout.cache, earlier, tip):
-                case Landed(steps):
-                    return steps
-                case Unknown(detail):
-                    raise OutcomeUnknown(detail)
-            if tip is None:
-                raise _no_such_target(request)
-            if (results := _attempt(checkout, request, tip, log)) is not None:
-                return results
-    raise Contention(f"{request.target} moved during each of {remote.max_push_attempts} attempts to push. Try again.")
+        try:
+            return _cycle(checkout, request, log, earlier)
+        except TerminalFault:
+            # The remote may have finished an earlier run's push just now, and then deleted the change's branch.
+            if earlier:
+                landing = judge(checkout.cache, earlier, fetch_target(checkout.cache, request.target_ref))
+                if isinstance(landing, Landed):
+                    return landing.steps
+            raise
+
+
+def _cycle(
+    checkout: Checkout, request: MergeRequest, log: PushLog, earlier: Sequence[PushRecord]
+) -> tuple[StepResult, ...]:
+    attempts = checkout.cache.remote.max_push_attempts
+    for _ in range(attempts):
+        tip = fetch_target(checkout.cache, request.target_ref)
+        # First, because once a change has landed its branch may well be gone.
+        match judge(checkout.cache, log.records(), tip, in_doubt=earlier):
+            case Landed(steps):
+                return steps
+            case Unknown(detail):
+                raise OutcomeUnknown(detail)
+        if tip is None:
+            raise _no_such_target(request)
+        if (results := _attempt(checkout, request, tip, log)) is not None:
+            return results
+    raise Contention(f"{request.target} moved during each of {attempts} attempts to push. Try again.")
 
 
 def _attempt(checkout: Checkout, request: MergeRequest, tip: str, log: PushLog) -> tuple[StepResult, ...] | None:
@@ -54,7 +71,7 @@ def _attempt(checkout: Checkout, request: MergeRequest, tip: str, log: PushLog) 
         return None
     if commit == tip:
         return results
-    log.record(PushRecord(commit, tip, results))
+    log.record(PushRecord(commit, tip, results, time.time()))
     return results if push(git, commit, request.target_ref) else None
 
 

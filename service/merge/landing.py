@@ -25,6 +25,7 @@ class PushRecord(msgspec.Struct, frozen=True):
     commit: str
     base: str
     steps: tuple[StepResult, ...]
+    at: float
 
 
 class PushLog(Protocol):
@@ -69,12 +70,17 @@ def find_landing(request: MergeRequest, remote: Remote, records: Sequence[PushRe
         return unknown(records[-1], str(fault), lasting=False)
 
 
-def judge(git: Git, records: Sequence[PushRecord], tip: str | None) -> Landing:
-    """Compare records with a freshly fetched tip, which is None if the branch is gone."""
+def judge(
+    git: Git, records: Sequence[PushRecord], tip: str | None, *, in_doubt: Sequence[PushRecord] | None = None
+) -> Landing:
+    """Compare records with a freshly fetched tip, which is None if the branch is gone.
+
+    `in_doubt` leaves out those that the remote plainly rejected. By default it is all of them.
+    """
     for record in records:
         if _contains(git, tip, record.commit):
             return Landed(record.steps)
-    for record in records:
+    for record in records if in_doubt is None else in_doubt:
         # Whatever removed the base would have removed our commit with it.
         if not _contains(git, tip, record.base):
             return unknown(record, "The target has since been rewritten or deleted.")

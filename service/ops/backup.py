@@ -14,16 +14,18 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from sqlalchemy import inspect, text
+from sqlalchemy import Connection, inspect, text
 
 from service.db import schema
 from service.db.engine import Database
 from service.db.tables.github import budgets, installations
+from service.db.tables.requests import requests as requests_table
 from service.db.tables.work import tasks as tasks_table
 from service.errors import GaplessError, UsageError, redact
 from service.mirror import repositories
+from service.ops.requests import KINDS
 from service.sync import DISCOVER
-from service.work import tasks
+from service.work import requests, tasks
 
 _SIGNATURES = {"SQLite": b"SQLite format 3\0", "PostgreSQL": b"PGDMP"}
 
@@ -60,9 +62,21 @@ def restore(db: Database, path: Path) -> Path | None:
         connection.execute(tasks_table.update().values(lease=None, lease_until=None, queued_at=None))
         connection.execute(installations.update().values(token=None))
         connection.execute(budgets.delete())
+        _end_requests_in_doubt(connection)
         repositories.bring_audits_forward(connection)
         tasks.ask(connection, DISCOVER, hurry=True)
     return kept
+
+
+def _end_requests_in_doubt(connection: Connection) -> None:
+    """A merge that was open at the backup may have landed since, and the record of its push is lost."""
+    reason = (
+        "outcome unknown: the database was restored from a backup made while this request was open. "
+        "Check whether it took effect before you send it again."
+    )
+    irreversible = requests_table.c.kind.in_([name for name, kind in KINDS.items() if kind.confirm])
+    for request in requests.where(connection, irreversible, requests_table.c.outcome.is_(None)):
+        requests.finish(connection, request, requests.FAILED, reason, {"cause": "outcome_unknown"})
 
 
 def _copy_sqlite(db: Database, draft: Path) -> None:
@@ -79,6 +93,8 @@ def _restore_sqlite(db: Database, path: Path) -> Path | None:
     live, kept = Path(db.location), None
     with _draft(live) as draft:
         shutil.copyfile(path, draft)
+        if (log := Path(f"{path}-wal")).exists():  # In a plain copy, it has the latest commits. The check folds it in.
+            shutil.copyfile(log, f"{draft}-wal")
         _check_sqlite_backup(draft, path)
         db.close()
         _require_unused(live)

@@ -157,3 +157,20 @@ def test_a_landing_erased_from_the_target_is_unknown_and_is_not_repeated(origin,
     assert isinstance(find_landing(origin.request(uri), origin.remote(), log.records()), Unknown)
     with pytest.raises(OutcomeUnknown, match="outcome unknown"):
         origin.merge(uri, log=log)
+
+
+def test_an_earlier_push_that_lands_during_the_retry_is_not_reported_as_a_failure(origin):
+    uri, log = origin.pull(1, {"a": "1"}), origin.log()
+    first = origin.merge(uri, log=log)
+    git = f"git --git-dir={origin.path} update-ref"
+    lands_late = f"{git} refs/heads/main {origin.tip()} && {git} -d refs/pull/1/head"
+    origin.git("update-ref", "refs/heads/main", origin.root)
+
+    assert origin.merge(uri, log=log, git_path=origin.wrapped_git(f'[ "$1" = log ] && {lands_late}')) == first
+
+
+def test_a_push_that_is_stored_but_answered_as_a_lost_race_still_names_its_commits(origin):
+    # As when a proxy sends the push twice.
+    origin.hook("update", 'rm "$0"; git update-ref "$1" "$3"')
+    assert origin.merge(origin.pull(1, {"a": "1"})) == [[origin.tip()]]
+    assert origin.subjects() == ["PR 1.1"]

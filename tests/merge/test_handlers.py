@@ -252,6 +252,39 @@ def test_a_push_that_landed_unheard_is_reported_as_landed(bot, gapless, origin, 
     assert origin.subjects() == ["PR 1.1"] and bot.announced() == ["SUCCEEDED"]
 
 
+@pytest.mark.parametrize(("lands", "outcome"), [(True, "SUCCEEDED"), (False, "FAILED")])
+def test_the_reconciler_gives_a_push_that_was_cut_off_time_to_land(bot, gapless, origin, server, lands, outcome):
+    server.loses_push_replies = True
+    bot.send("r", bot.pull(1, {"a": "1"}))
+    gapless.execute("update tasks set attempts = :most where kind = 'request:merge'", most=MAX_ATTEMPTS - 1)
+    bot.run("r")
+    pushed = origin.tip()
+    origin.git("update-ref", "refs/heads/main", origin.root)  # The remote is still at work on it.
+
+    bot.work()
+    if lands:
+        origin.git("update-ref", "refs/heads/main", pushed)
+
+    assert bot.until_answered("r")["outcome"] == outcome
+    assert "unknown" not in (bot.answer("r")["reason"] or "")
+
+
+def test_a_merge_that_landed_after_a_backup_is_neither_repeated_nor_denied_by_a_restore(bot, gapless, origin):
+    bot.send("r", bot.pull(1, {"a": "1"}))
+    bot.send("check", bot.pull(2, {"b": "1"}), kind="merge_check")
+    gapless.cli("backup", "create", "backup")
+    bot.work()
+    tip = origin.advance({"a": None}, "Revert")
+
+    gapless.configure()
+    assert gapless.cli("backup", "restore", "backup").exit_code == 0
+    bot.work()
+
+    assert origin.tip() == tip
+    assert bot.answer("r")["result"] == {"cause": "outcome_unknown"} and "restored" in bot.answer("r")["reason"]
+    assert bot.answer("check")["outcome"] == "SUCCEEDED"
+
+
 @pytest.mark.parametrize("cause", ["git stays down", "the repository is deleted"])
 def test_a_push_that_cannot_be_checked_is_an_unknown_outcome_naming_the_commit(bot, github, origin, server, cause):
     lose_the_push_reply(server, origin)

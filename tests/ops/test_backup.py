@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -119,6 +120,18 @@ def test_a_damaged_sqlite_database_is_kept_beside_the_restored_one(github, gaple
 
     assert gapless.column("select full_name from repositories") == ["acme/widgets"]
     assert [file.read_bytes()[:7] for file in Path().glob("gapless.db.before-restore-*")] == [b"damaged"]
+
+
+def test_a_plain_copy_of_a_running_database_is_restored_with_its_log(github, gapless, restore):
+    github.create_repository("acme/widgets")
+    with closing(sqlite3.connect("gapless.db")) as reader:  # It keeps the log from being folded in.
+        reader.executescript("begin; select * from facts")
+        gapless.sweep()
+        for suffix in ("", "-wal"):
+            shutil.copy(f"gapless.db{suffix}", f"backup{suffix}")
+
+    assert restore().exit_code == 0
+    assert gapless.column("select full_name from repositories") == ["acme/widgets"]
 
 
 def test_a_backup_from_a_newer_version_is_refused(gapless, restore):
