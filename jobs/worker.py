@@ -1,19 +1,22 @@
 """An RQ worker that outlives Redis outages and stops only between jobs, however often it is signalled."""
 
 import time
+from contextlib import suppress
 from typing import Any
 
 import structlog
 from redis import Redis, RedisError
 from rq import SimpleWorker
-from rq.exceptions import InvalidJobOperation, StopRequested
+from rq.exceptions import DeserializationError, InvalidJobOperation, StopRequested
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
 from jobs import entry
 from jobs.shutdown import stopping
+from service.db.engine import UNAVAILABLE
 from service.errors import describe
 from service.work import queues
+from service.work.reconciler import set_aside_job
 
 log = structlog.get_logger()
 
@@ -52,8 +55,21 @@ class Worker(SimpleWorker):
         """We send workers no commands, and listening for them would cost a connection each."""
 
     def handle_exception(self, job: Job, *exc_info: Any) -> None:
-        if not isinstance(exc_info[1], InvalidJobOperation):  # Redis forgot the job while it ran, which costs nothing.
+        if isinstance(exc_info[1], InvalidJobOperation):
+            return  # Redis forgot the job while it ran, which costs nothing.
+        if _names_work(job):
             entry.report(exc_info[1])
+        else:
+            with suppress(*UNAVAILABLE):
+                set_aside_job(entry.context(), job.id)
+
+
+def _names_work(job: Job) -> bool:
+    try:
+        call = (job.func_name, [type(argument) for argument in job.args], job.kwargs)
+    except DeserializationError:
+        return False
+    return call in ((queues.DRAIN_JOB, [], {}), (queues.TASK_JOB, [int], {}))
 
 
 def work(queue_name: str) -> None:

@@ -1,9 +1,8 @@
 """Run one task: claim it, keep its lease alive, and record how it ended in one transaction."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 
 import structlog
@@ -26,6 +25,7 @@ from service.work.outcomes import (
     after_failure,
 )
 from service.work.tasks import Task
+from service.work.ticker import repeating
 
 TURN_SECONDS = 20
 RECORD_SECONDS = 15
@@ -155,23 +155,16 @@ def _record(connection: Connection, task: Task, handler: Handler, outcome: Outco
                 handler.on_dead(connection, task, error)
 
 
-@contextmanager
-def _heartbeat(context: Context, task: Task, seconds: float) -> Iterator[None]:
+def _heartbeat(context: Context, task: Task, seconds: float) -> AbstractContextManager[None]:
     """Keep the lease for at most `seconds`. RQ's timeout cannot reach a thread, and a hung run must let go."""
-    finished, ends_at = threading.Event(), time.time() + seconds
+    ends_at = time.time() + seconds
 
     def beat() -> None:
-        while not finished.wait(tasks.LEASE_SECONDS / 3) and time.time() < ends_at:
+        if time.time() < ends_at:
             with suppress(LeaseLost, *UNAVAILABLE), context.db.write(durable=False) as connection:
                 tasks.renew(connection, task)
 
-    thread = threading.Thread(target=beat, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        finished.set()
-        thread.join()
+    return repeating(tasks.LEASE_SECONDS / 3, beat)
 
 
 def _refuse(run: Run) -> None:

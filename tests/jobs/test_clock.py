@@ -322,3 +322,13 @@ def test_an_outcome_is_recorded_although_the_database_was_away_as_the_task_ended
     run_task(gapless.context, {"backfill": Handler(lose_the_database)}, gapless.value("select id from tasks"))
 
     assert gapless.rows("select * from tasks") == []
+
+
+@pytest.mark.parametrize("arguments", [(), ("not an id",), (1, 2)])
+def test_a_job_too_broken_to_name_a_task_is_counted_and_set_aside(gapless, works, arguments):
+    queues.queue(works.redis, queues.BACKGROUND).enqueue_call(queues.TASK_JOB, arguments)
+
+    works.live(60)
+
+    assert gapless.column("select state from dead_letters") == ["set_aside"]
+    assert works.waiting() == 0
