@@ -37,6 +37,7 @@ def supervise(settings: Settings) -> int:
     stopping.listen()
     importlib.import_module("githubkit")
     gc.freeze()  # Children then share the pages of all that is imported.
+    gc.set_threshold(20_000)  # A batch allocates far more than the default before any of it is garbage.
     children = [_start(role) for role in roles]
     while not stopping():
         alive = {f"{socket.gethostname()}:{child.pid}": child.name for child in children if child.is_alive()}

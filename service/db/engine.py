@@ -1,6 +1,7 @@
 """Connections and transactions, with the differences between SQLite and PostgreSQL kept in this file."""
 
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
@@ -75,10 +76,7 @@ class Database:
         """
         with self.engine.connect() as connection:
             if self.is_sqlite:
-                driver: Any = connection.connection.driver_connection
-                driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
-                # A deferred transaction that reads and then writes would fail at once instead of waiting.
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                _begin_immediate(connection, durable)
             elif not durable:
                 connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
             steps = connection.info["before_commit"] = []
@@ -130,6 +128,27 @@ class Database:
             json_deserializer=msgspec.json.decode,
             **options,
         )
+
+
+def _begin_immediate(connection: Connection, durable: bool) -> None:
+    """Take SQLite's write lock now: a transaction that read first would fail instead of waiting for it.
+
+    SQLite's own wait sleeps for up to 100 ms at a time, and so misses the gaps between another
+    writer's transactions. This one looks every millisecond.
+    """
+    driver: Any = connection.connection.driver_connection
+    driver.executescript(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}; PRAGMA busy_timeout=1")
+    connection.begin()
+    deadline = time.monotonic() + WAIT_SECONDS
+    try:
+        while not driver.in_transaction:
+            try:
+                driver.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                    raise exc.OperationalError("BEGIN IMMEDIATE", None, error) from error
+    finally:
+        driver.execute(f"PRAGMA busy_timeout={WAIT_SECONDS * 1000}")
 
 
 def before_commit(connection: Connection, step: Callable[[], None]) -> None:

@@ -27,7 +27,10 @@ from service.work import dead_letters, inbox, tasks
 from service.work.inbox import Delivery, Status, Via
 from service.work.outcomes import MAX_ATTEMPTS, Dead, Retry, Terminal, after_failure
 
-BATCH_SIZE = 200
+#: Webhooks cannot be committed while a batch holds SQLite's one write lock, so its batches are short.
+SQLITE_BATCH_SIZE = 100
+BATCH_SIZE = 300
+GATHER_SECONDS = 0.03
 
 log = structlog.get_logger()
 
@@ -40,9 +43,10 @@ class Parsed(NamedTuple):
 def drain(context: Context, should_stop: Callable[[], bool] = lambda: False) -> int:
     """Work until the inbox is empty or `should_stop()`. Returns how many deliveries it took."""
     policy, taken = accounts.policy(context), 0
+    size = SQLITE_BATCH_SIZE if context.db.is_sqlite else BATCH_SIZE
     while policy and not should_stop():
         with context.db.write(durable=False) as connection:
-            claimed = inbox.claim(connection, BATCH_SIZE)
+            claimed = inbox.claim(connection, size)
         if not claimed:
             break
         memo: events.Memo = {}
@@ -53,6 +57,8 @@ def drain(context: Context, should_stop: Callable[[], bool] = lambda: False) -> 
                 inbox.hand_back(connection, claimed)
             raise
         taken += len(claimed)
+        if 1 < len(claimed) < size and taken > len(claimed):
+            time.sleep(GATHER_SECONDS)  # They keep coming, and a batch costs far less per delivery than a trickle.
     return taken
 
 
