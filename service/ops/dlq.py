@@ -18,14 +18,16 @@ from service.github import wire
 from service.mirror.access import OPERATOR, Access
 from service.mirror.kinds import BY_NAME
 from service.mirror.records import Ref
+from service.ops.handlers import HANDLERS
 from service.ops.replay import requeue
 from service.sync import AUDIT, doubts
 from service.work import backoff, dead_letters, inbox, tasks
-from service.work.dead_letters import DELIVERY, OPEN, ROW
+from service.work.dead_letters import DELIVERY, JOB, OPEN, ROW
 from service.work.inbox import Status
 from service.work.requests import TASK_PREFIX
 
 LONGEST_REASON = 1000
+KINDS = (DELIVERY, ROW, JOB, *(kind for kind, handler in HANDLERS.items() if not handler.immortal))
 
 
 class NoSuchLetter(UsageError):
@@ -126,6 +128,9 @@ def dismiss(context: Context, letter: Letter, reason: str) -> None:
     if not reason or len(reason) > LONGEST_REASON or not reason.isprintable():
         raise UsageError(f"Give the reason for dismissing it, in up to {LONGEST_REASON:,} printable characters.")
     with context.db.write() as connection:
+        if letter.state == dead_letters.SET_ASIDE:  # It is closed, but `health` warns until someone has seen it.
+            connection.execute(table.update().filter_by(id=letter.id).values(state=dead_letters.DISMISSED, note=reason))
+            return
         _close(connection, letter, dead_letters.DISMISSED, reason)
         if letter.kind == DELIVERY:
             dead = deliveries.update().where(deliveries.c.guid == letter.subject, deliveries.c.status == Status.DEAD)

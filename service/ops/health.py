@@ -171,8 +171,9 @@ def _letters(found: Report) -> Iterator[Finding]:
         remedy = "`gapless dlq list` shows each with its cause. Replay or dismiss them."
         yield Finding(Level.FAIL, "dead letters", f"{counted(total, 'dead letter')} ({kinds}).", remedy)
     if found.set_aside:
-        message = f"{counted(found.set_aside, 'job')} named no request, and had to be set aside."
-        yield Finding(Level.WARN, "dead letters", message, "See `gapless dlq list --state set_aside`.")
+        message = f"{counted(found.set_aside, 'job')} named no work, and had to be set aside."
+        remedy = "`gapless dlq list --state set_aside` shows them, and `gapless dlq dismiss ID` ends this warning."
+        yield Finding(Level.WARN, "dead letters", message, remedy)
 
 
 def _progress(found: Report, backfilling: list[RepositoryHealth], stale: list[RepositoryHealth]) -> Iterator[Finding]:

@@ -44,7 +44,7 @@ def _pipeline(report: Report) -> Iterator[Metric]:
         ("inbox_oldest_seconds", "How long the oldest of them has waited.", inbox.oldest_seconds),
         ("last_delivery_timestamp_seconds", "When a webhook last arrived.", inbox.last_delivery_at),
         ("heartbeat_timestamp_seconds", "When a worker last ran the heartbeat.", report.workers.last_seen_at),
-        ("jobs_set_aside", "Dead jobs that named no request.", report.set_aside),
+        ("jobs_set_aside", "Jobs that named no request or task.", report.set_aside),
     ):
         yield _gauge(name, meaning, "", [(value,)])
     yield _gauge("findings", "What `gapless health` has to say.", "level", findings)

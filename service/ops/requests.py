@@ -2,12 +2,14 @@
 
 import hashlib
 import time
+from collections.abc import Collection
+from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, case, func, select
 
 from service.context import Context
 from service.db.engine import insert_into
@@ -16,8 +18,8 @@ from service.errors import UsageError
 from service.merge import handlers as merge
 from service.mirror import repositories
 from service.mirror.access import Access, Scope
-from service.ops import requests_kinds
-from service.ops.requests_kinds import refusal
+from service.ops import requests_kinds, requests_sync
+from service.ops.requests_turns import SYNC_ROUND, refusal, sharing_the_queue
 from service.work import queues, reconciler, requests, tasks
 from service.work.outcomes import Terminal
 from service.work.requests import FAILED, RECONCILE, Failed, Job, Request, RequestKind, Result
@@ -28,6 +30,11 @@ KINDS: dict[str, RequestKind] = requests_kinds.REQUEST_KINDS | merge.REQUEST_KIN
 LONGEST_ID = 255
 LONGEST_DEADLINE_SECONDS = 86400
 MOST_OPEN = 10_000
+
+_PURGED = "Its repository was purged. `gapless repos enable` mirrors it again."
+
+# Built once: every waiting caller asks twenty times a second.
+_STILL_OPEN = select(table.c.deadline_at).where(table.c.id == bindparam("id"), table.c.outcome.is_(None))
 
 
 class Clash(UsageError):
@@ -66,6 +73,12 @@ def get(context: Context, access: Access, request_id: str) -> Request | None:
     return _on_time(context, request) if request and repository and access.allows(repository.full_name) else None
 
 
+def is_over(context: Context, request_id: str) -> bool:
+    """Whether `get` would now show a result. Much cheaper than that, so it can be polled."""
+    with context.db.read() as connection:
+        return (connection.scalar(_STILL_OPEN, {"id": request_id}) or 0) <= time.time()
+
+
 def listed(context: Context, access: Access, *, repository_id: int | None = None, limit: int = 100) -> list[Request]:
     """The newest requests that this reader may see."""
     with context.db.read() as connection:
@@ -75,20 +88,49 @@ def listed(context: Context, access: Access, *, repository_id: int | None = None
     return [_on_time(context, request) for request in found]
 
 
+def purge(context: Context, repository_ids: Collection[int]) -> None:
+    """Fail these repositories' open requests, and strip all of theirs down to the outcome.
+
+    The rows stay, so that a caller can still read its one result and a repeated id does not run again.
+    """
+    theirs = table.c.repository_id.in_(repository_ids)
+    with context.db.read() as connection:
+        unanswered = requests.where(connection, theirs, table.c.outcome.is_(None))
+    for request in unanswered:
+        with context.db.write() as connection:
+            reconciler.fail(connection, KINDS.get(request.kind), request, _PURGED, "purged")
+    with context.db.write() as connection:
+        connection.execute(table.update().where(theirs).values(options={}, progress=None))
+        # Any other reason or result may quote branch names and paths.
+        detailed = theirs, ~func.coalesce(table.c.reason, "").endswith(_PURGED)
+        erased = case((table.c.outcome == FAILED, "Its reason was erased when the repository was purged."))
+        connection.execute(table.update().where(*detailed).values(reason=erased, result=None))
+
+
 def handlers(kinds: dict[str, RequestKind]) -> dict[str, Handler]:
     """The tasks that run and reconcile these kinds."""
     reconcile = partial(reconciler.reconcile, kinds)
     found = {RECONCILE: Handler(reconcile, queues.REALTIME, urgent=True, immortal=True)}
+    found[SYNC_ROUND] = requests_sync.HANDLER
     for kind in kinds.values():
         on_dead = partial(reconciler.note_death, kind)
         found[kind.task] = Handler(
-            partial(_run, kind), kind.queue, timeout_seconds=kind.timeout_seconds, on_dead=on_dead
+            partial(_run, kind),
+            kind.queue,
+            urgent=_overtakes(kind),
+            timeout_seconds=kind.timeout_seconds,
+            on_dead=on_dead,
         )
         if kind.confirm:
             found[kind.reconcile_task] = Handler(
                 reconcile, kind.queue, urgent=True, immortal=True, timeout_seconds=kind.timeout_seconds
             )
     return found
+
+
+def _overtakes(kind: RequestKind) -> bool:
+    """A caller is waiting, so it does not queue behind backfills."""
+    return kind.queue == queues.BACKGROUND
 
 
 def _read_envelope(access: Access, body: dict[str, Any]) -> tuple[RequestKind, float]:
@@ -171,10 +213,11 @@ def _run(kind: RequestKind, run: Run) -> None:
         request = requests.load(connection, run.task.subject)
     if request is None:
         raise Terminal("This job names no request, so there is nothing to run and nobody to answer.")
-    requests.attempt(run, request, partial(_work, kind))
+    with sharing_the_queue(run) if _overtakes(kind) else nullcontext():
+        requests.attempt(run, request, partial(_work, kind))
 
 
-def _work(kind: RequestKind, job: Job) -> Result:
+def _work(kind: RequestKind, job: Job) -> Result | None:
     with job.context.db.read() as connection:
         reason = refusal(connection, job.request.repository_id)
     if reason:

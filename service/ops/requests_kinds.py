@@ -57,9 +57,7 @@ def _verify(job: Job) -> Result:
     shown = sorted(findings, key=lambda finding: finding.repaired)[:MOST_DIFFERENCES]
     result = {"found": len(findings), "remaining": remaining, "differences": [each._asdict() for each in shown]}
     if remaining:
-        remedy = (
-            "The result names each." if mode is Mode.REPAIR else 'Send a verify with `"repair": true` to mend them.'
-        )
+        remedy = "The result names each." if mode is Mode.REPAIR else 'Send a verify with `"repair": true` to mend it.'
         raise Failed(f"The mirror has {counted(remaining, 'difference')} from GitHub. {remedy}", result)
     return result
 

@@ -15,7 +15,7 @@ RESOLVED = "resolved"  # The work later succeeded by itself.
 REPLAYED = journal.REPLAYED
 DISMISSED = journal.DISMISSED
 RECONCILED = "reconciled"  # A request's: its caller has the result.
-SET_ASIDE = "set_aside"  # A request's job that names no request.
+SET_ASIDE = "set_aside"  # A job that names no request or task.
 STATES = (OPEN, RESOLVED, REPLAYED, DISMISSED, RECONCILED, SET_ASIDE)
 
 # Spelt out, because neither database uses a partial index for a bound parameter.
@@ -24,6 +24,7 @@ IS_OPEN: Any = text("state = 'open'")
 #: Kinds of letter that are not tasks.
 DELIVERY = "delivery"  # Subject: the GUID.
 ROW = "row"  # Subject: "repository id:kind:key".
+JOB = "job"  # Subject: its id in Redis.
 
 
 def bury(

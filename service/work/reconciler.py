@@ -11,6 +11,7 @@ from collections.abc import Mapping
 import structlog
 from sqlalchemy import ColumnElement, Connection, exists, select
 
+from service.context import Context
 from service.db.tables.requests import requests as table
 from service.db.tables.work import dead_letters as letters
 from service.db.tables.work import tasks as tasks_table
@@ -70,6 +71,21 @@ def fail_if_overdue(connection: Connection, kinds: Mapping[str, RequestKind], re
         _close_letter(connection, request)
 
 
+def fail(connection: Connection, kind: RequestKind | None, request: Request, reason: str, cause: str) -> None:
+    """End a request from outside, wherever its work has got to."""
+    _give_failure(connection, request, reason, cause, in_doubt=_in_doubt(kind, request))
+
+
+def set_aside_job(context: Context, job_id: str) -> None:
+    """Count a queued job that names no work of ours. Nothing is lost with it: the clock queues from SQL."""
+    subject = ascii(job_id[:100])[1:-1]  # Whoever wrote the job chose its id.
+    error = "This job in Redis names no task, so it was not run. Check that nothing else writes to this Redis."
+    with context.db.write() as connection:
+        letter_id = dead_letters.bury(connection, dead_letters.JOB, subject, error)
+        dead_letters.close_all(connection, dead_letters.SET_ASIDE, letters.c.id == letter_id)
+    log.error("a job names no task, and is set aside", job_id=subject)
+
+
 def _in_doubt(kind: RequestKind | None, request: Request) -> bool:
     return bool(kind and kind.confirm and request.started_at)
 
@@ -87,6 +103,10 @@ def _fail(connection: Connection, request: Request, *, in_doubt: bool) -> None:
     its_letters = select(letters.c.error).where(_letters_of(request), letters.c.failed_at >= request.created_at)
     error = connection.scalar(its_letters.order_by(letters.c.id.desc()).limit(1))
     reason, cause = (error, "dead_letter") if error else (_lateness(request), "deadline")
+    _give_failure(connection, request, reason, cause, in_doubt=in_doubt)
+
+
+def _give_failure(connection: Connection, request: Request, reason: str, cause: str, *, in_doubt: bool) -> None:
     if in_doubt:
         reason = f"outcome unknown: check whether it took effect before you send it again. {reason}"
         cause = "outcome_unknown"

@@ -5,7 +5,7 @@ stores requests and runs them; `reconciler` answers for those that die or run ou
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -105,7 +105,8 @@ class RequestKind:
     #: `UsageError` for anything wrong, unknown fields included. It runs in the web process: no network.
     validate: Callable[[Context, dict[str, Any]], dict[str, Any]]
     #: Returns the result of a success, or raises `Failed`, or whatever a task may raise.
-    run: Callable[[Job], Result]
+    #: It returns None if it has asked another task to give the result.
+    run: Callable[[Job], Result | None]
     queue: str = queues.BACKGROUND
     timeout_seconds: int = 300  # Of one attempt.
     deadline_seconds: float = 3600  # Unless the caller sets one.
@@ -134,6 +135,12 @@ def where(connection: Connection, *conditions: ColumnElement[bool], limit: int |
     return [Request(**row._asdict()) for row in connection.execute(query)]
 
 
+def update(connection: Connection, chosen: Sequence[Request], **values: Any) -> None:
+    """Change those of these that are still open."""
+    still_open = requests.c.id.in_([each.id for each in chosen]), requests.c.outcome.is_(None)
+    connection.execute(requests.update().where(*still_open).values(values))
+
+
 def finish(
     connection: Connection, request: Request, outcome: str, reason: str | None = None, result: Result | None = None
 ) -> bool:
@@ -158,20 +165,22 @@ def finish(
     return True
 
 
-def attempt(run: Run, request: Request, work: Callable[[Job], Result]) -> None:
+def attempt(run: Run, request: Request, work: Callable[[Job], Result | None]) -> None:
     """Run `work` unless the request is over. Its result commits only while `run` holds the lease."""
     with structlog.contextvars.bound_contextvars(request_id=request.id), suppress(OutOfTime):
         with run.write() as connection:
             _update_in_time(connection, request.id, started_at=request.started_at or time.time(), waiting_for=None)
         try:
-            ending: tuple[str, str | None, Result | None] = (SUCCEEDED, None, work(Job(run, request)))
+            if (result := work(Job(run, request))) is None:
+                return
+            ending: tuple[str, str | None, Result | None] = (SUCCEEDED, None, result)
         except Failed as failure:
             ending = (FAILED, describe(failure), failure.result)
         except (Yield, LeaseLost, OutOfTime):
             raise
         except Exception as error:
             with run.write() as connection:
-                connection.execute(requests.update().where(_open(request.id)).values(waiting_for=describe(error)))
+                update(connection, [request], waiting_for=describe(error))
             raise
         with run.write() as connection:
             finish(connection, request, *ending)

@@ -1,10 +1,16 @@
+from types import SimpleNamespace
+
 import pytest
 
 from service.mirror.access import Scope
-from service.ops import requests
+from service.ops import requests, requests_sync
 from service.ops.handlers import HANDLERS
-from service.work.outcomes import Terminal
+from service.sync import handlers as sync
+from service.web import polling
+from service.work import reconciler, tasks
+from service.work.outcomes import Terminal, Yield
 from service.work.requests import RequestKind
+from service.work.runner import TURN_SECONDS, Handler
 
 
 def send(gapless, kind="sync", id="r/1", **more):
@@ -28,6 +34,25 @@ def add_kind(monkeypatch):
             monkeypatch.setitem(HANDLERS, name, handler)
 
     return add_kind
+
+
+@pytest.fixture
+def during_syncs(monkeypatch):
+    """Each of these runs inside one sync, in turn, after that sync has read GitHub."""
+    steps = []
+
+    def run(run):
+        sync.sync_repository(run)
+        if steps:
+            steps.pop(0)(run)
+
+    for handlers in (HANDLERS, sync.HANDLERS):
+        monkeypatch.setitem(handlers, "sync", Handler(run))
+    return steps
+
+
+def syncs(gapless):
+    return gapless.value("select count(*) from journal where kind = 'sync' and outcome = 'completed'")
 
 
 def die(job):
@@ -167,3 +192,151 @@ def test_a_job_that_names_no_request_is_counted_and_set_aside(gapless):
 
     assert gapless.work() == 2
     assert gapless.get("/api/health").json["set_aside"] == 1
+
+
+def test_a_job_that_names_no_task_is_counted_until_dismissed(gapless):
+    reconciler.set_aside_job(gapless.context, "odd\0id")
+
+    assert "1 job named no work" in gapless.cli("health").stdout
+    assert gapless.dead_letters() == []
+    (letter,) = gapless.cli_json("dlq", "list", "--state", "set_aside")
+    assert gapless.cli("dlq", "dismiss", letter["id"], "--reason", "A stray script").exit_code == 0
+    assert gapless.cli_json("health")["set_aside"] == 0
+
+
+@pytest.mark.both_databases
+def test_one_sync_answers_all_who_were_waiting(github, gapless, widgets):
+    github.open_issue("acme/widgets", "Missed")
+    before = syncs(gapless)
+    for number in range(25):
+        send(gapless, id=f"r{number}")
+
+    gapless.work()
+
+    assert announced(gapless) == ["SUCCEEDED"] * 25
+    assert (syncs(gapless) - before, gapless.differences()) == (1, [])
+
+
+def test_a_sync_that_began_before_a_request_does_not_answer_it(github, gapless, widgets, during_syncs):
+    def change_and_ask(_run):
+        github.open_issue("acme/widgets", "Too late for this sync")
+        send(gapless, id="late")
+        gapless.work("request:sync", "sync_round")
+        assert "Another worker" in answer(gapless, "late")["waiting_for"]
+
+    during_syncs.append(change_and_ask)
+    gapless.ask("sync", widgets, repository_id=widgets)
+    gapless.work("sync", limit=1)
+    gapless.clock.shift(1)
+    gapless.work("sync_round")
+
+    assert (answer(gapless, "late")["outcome"], gapless.differences()) == ("SUCCEEDED", [])
+
+
+def test_a_request_made_during_a_round_waits_for_the_next(github, gapless, widgets, during_syncs):
+    during_syncs.append(lambda _: (github.open_issue("acme/widgets", "Too late"), send(gapless, id="late")))
+    send(gapless)
+
+    gapless.work(limit=2)
+    assert (answer(gapless)["outcome"], answer(gapless, "late")["outcome"]) == ("SUCCEEDED", None)
+    gapless.work()
+    assert (answer(gapless, "late")["outcome"], gapless.differences()) == ("SUCCEEDED", [])
+
+
+def test_a_request_ends_though_its_sync_is_always_asked_for_again(gapless, widgets, during_syncs):
+    during_syncs.append(lambda _: gapless.ask("sync", widgets, repository_id=widgets))
+    send(gapless)
+
+    assert gapless.work("request:sync", "sync_round") == 2
+    assert answer(gapless)["outcome"] == "SUCCEEDED"
+
+
+def test_a_dead_sync_fails_its_round_and_later_requests_wait_out_the_backoff(gapless, widgets, during_syncs):
+    during_syncs.append(die)
+    send(gapless, id="a")
+    send(gapless, id="b")
+    gapless.work()
+    send(gapless, id="c")
+    gapless.work()
+
+    assert [answer(gapless, each)["reason"] for each in "abc"] == ["The disk is full.", "The disk is full.", None]
+    assert "gapless dlq replay" in answer(gapless, "c")["waiting_for"]
+    gapless.cli("dlq", "replay", "--all")
+    gapless.work()
+    assert answer(gapless, "c")["outcome"] == "SUCCEEDED"
+
+
+def test_a_round_that_dies_fails_its_requests_with_the_last_error(gapless, widgets, monkeypatch):
+    monkeypatch.setattr(requests_sync.sweep, "plan", lambda *_: die(None))
+    send(gapless)
+
+    gapless.work()
+
+    assert (answer(gapless)["reason"], answer(gapless)["result"]) == ("The disk is full.", {"cause": "dead_letter"})
+    assert gapless.dead_letters() == []
+
+
+def test_a_request_goes_ahead_of_backfills(gapless, widgets):
+    with gapless.context.db.write() as connection:
+        for other in range(1, 50):
+            tasks.ask(connection, "sync", other, repository_id=other)
+    send(gapless)
+    send(gapless, "verify", "check")
+
+    gapless.work(limit=3)
+
+    assert announced(gapless) == ["SUCCEEDED", "SUCCEEDED"]
+
+
+def test_long_requests_leave_turns_for_syncs(gapless, widgets, add_kind):
+    def use_a_whole_turn(job):
+        job.run.started -= TURN_SECONDS + 1
+        raise Yield
+
+    add_kind(use_a_whole_turn)
+    gapless.ask("sync", 1, repository_id=1)
+    before = syncs(gapless)
+    send(gapless, "odd", "a")
+    send(gapless, "odd", "b")
+
+    gapless.work(limit=3)
+
+    assert syncs(gapless) == before + 1
+
+
+@pytest.mark.both_databases
+def test_a_purge_leaves_each_request_its_one_result(gapless, widgets, add_kind):
+    add_kind(lambda _: {"branch": "secret-plan"})
+    send(gapless, "odd", "done")
+    gapless.work()
+    send(gapless, id="open")
+
+    gapless.cli("repos", "purge", "acme/widgets", "--yes")
+
+    assert (answer(gapless, "open").get("outcome"), announced(gapless)) == ("FAILED", ["FAILED"])
+    assert answer(gapless, "open")["result"] == {"cause": "purged"}
+    again = send(gapless, "odd", "done")
+    assert (again.status_code, again.json["outcome"], again.json["result"]) == (200, "SUCCEEDED", None)
+
+
+def test_too_many_open_requests_are_refused_until_some_finish(gapless, widgets, monkeypatch):
+    monkeypatch.setattr(requests, "MOST_OPEN", 1)
+    send(gapless)
+
+    refused = send(gapless, id="more")
+    assert (refused.status_code, refused.headers["Retry-After"], send(gapless).status_code) == (429, "10", 200)
+    gapless.work()
+    assert send(gapless, id="more").status_code == 202
+
+
+def test_a_long_poll_holds_no_connection_and_ends_with_the_result(gapless, widgets, monkeypatch):
+    held = []
+
+    def while_it_waits(_seconds):
+        held.append(gapless.context.db.engine.pool.checkedout())
+        gapless.work()
+
+    monkeypatch.setattr(polling, "stopping", SimpleNamespace(wait=while_it_waits))
+    send(gapless)
+
+    assert (gapless.get("/api/requests/r/1?wait=20").json["outcome"], held) == ("SUCCEEDED", [0])

@@ -52,4 +52,7 @@ def _awaited(access: Access, request_id: str, seconds: float) -> Request:
             raise NotFound(f"There is no request with the id {request_id[: requests.LONGEST_ID]!r}.")
         return found
 
-    return polling.poll(lambda: found if (found := current()).outcome else None, seconds) or current()
+    if (found := current()).outcome or not seconds:
+        return found
+    polling.poll(lambda: requests.is_over(current_context(), request_id) or None, seconds)
+    return current()
