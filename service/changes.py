@@ -11,10 +11,12 @@ import re
 import time
 from collections.abc import Sequence
 from enum import StrEnum
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, exists, select
+from sqlalchemy import ColumnElement, Connection, Row, exists, select
 
 from service.db import bulk, facts
 from service.db.engine import Lock, before_commit, lock
@@ -26,6 +28,9 @@ from service.errors import GaplessError, UsageError
 _PRUNED = "feed:pruned"  # The cursor of the newest entry that has been pruned.
 _CURSOR = re.compile(r"([0-9]{1,18})-([0-9a-f]{1,14})")
 _CLOCK_SKEW_MICROSECONDS = 1_000_000  # Between machines that append.
+
+# Built once: every waiting reader asks twenty times a second.
+_LAST = select(changes.c.seq, changes.c.at).order_by(changes.c.seq.desc()).limit(1)
 
 
 class Origin(StrEnum):
@@ -129,11 +134,7 @@ def read(
         .limit(limit)
     ).all()
     check(connection, after)  # Afterwards, so that pruning during the read cannot go unnoticed.
-    names = [str(name) for name in rows[0]._fields] if rows else []
-    entries = [
-        dict(zip(names, row, strict=True), at=iso(row.at), cursor=str(Cursor.of(row.seq, row.at))) for row in rows
-    ]
-    return Page(entries, Cursor.of(rows[-1].seq, rows[-1].at) if len(rows) == limit else max(after, end))
+    return Page(_shown(rows), Cursor.of(rows[-1].seq, rows[-1].at) if len(rows) == limit else max(after, end))
 
 
 def check(connection: Connection, cursor: Cursor) -> None:
@@ -158,9 +159,18 @@ def prune(connection: Connection, *, before: float, limit: int) -> int:
     return count
 
 
+def _shown(rows: Sequence[Row[Any]]) -> list[dict[str, Any]]:
+    names = [str(name) for name in rows[0]._fields] if rows else []
+    entries = [dict(zip(names, row, strict=True)) for row in rows]
+    for at, together in groupby(entries, itemgetter("at")):  # A transaction's entries share their time.
+        written, microseconds = iso(at), Cursor.of(0, at).microseconds
+        for entry in together:
+            entry["at"], entry["cursor"] = written, str(Cursor(entry["seq"], microseconds))
+    return entries
+
+
 def _last(connection: Connection, *conditions: ColumnElement[bool]) -> Cursor | None:
-    query = select(changes.c.seq, changes.c.at).where(*conditions).order_by(changes.c.seq.desc()).limit(1)
-    row = connection.execute(query).first()
+    row = connection.execute(_LAST.where(*conditions) if conditions else _LAST).first()
     return Cursor.of(*row) if row else None
 
 

@@ -86,7 +86,11 @@ def dismiss(reason: str, **choice: Any) -> None:
 def _matching(context: Context, names: Sequence[str], **filters: Any) -> list[Letter]:
     with context.db.read() as connection:
         ids = [each.id for each in repositories.matching(connection, selection.clean_names(names))] if names else None
-    return dlq.listed(context, repository_ids=ids, **filters)
+    letters = dlq.listed(context, repository_ids=ids, **filters)
+    # An unknown kind is no mistake if it has letters: another version may have left them.
+    if unknown := set(filters["kinds"]) - {*dlq.KINDS, *(each.kind for each in letters)}:
+        raise UsageError(f"There is no kind {min(unknown)!r}. Choose from {', '.join(dlq.KINDS)}.")
+    return letters
 
 
 def _act(

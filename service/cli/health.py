@@ -24,8 +24,9 @@ def command(as_json: bool) -> None:
     else:
         _print_vitals(report)
         _print_repositories(report)
-        for level, _, message, remedy in report.findings:
-            click.echo(f"{click.style(level.upper().ljust(4), fg=_COLOURS[level])}  {printable(f'{message} {remedy}')}")
+        for level, subject, message, remedy in report.findings:
+            words = printable(f"{subject}: {message} {remedy}".strip())
+            click.echo(f"{click.style(level.upper().ljust(4), fg=_COLOURS[level])}  {words}")
         click.echo(_VERDICTS[report.status])
     if report.status is Level.FAIL:
         raise SystemExit(1)

@@ -109,7 +109,8 @@ def _from_files(context: Context, files: Sequence[IO[bytes]], chosen: Selection)
 
 def _run(steps: list[Step], total: int) -> list[Stored]:
     results: list[Stored] = []
-    with click.progressbar(length=total, label="Replaying", show_pos=True, file=sys.stderr) as bar:
+    hidden = not total or not sys.stderr.isatty()
+    with click.progressbar(length=total, label="Replaying", show_pos=True, file=sys.stderr, hidden=hidden) as bar:
         for batch, run in steps:
             results += run()
             bar.update(len(batch))

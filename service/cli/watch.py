@@ -1,9 +1,8 @@
 """`gapless watch`."""
 
-import re
 import time
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
@@ -21,6 +20,7 @@ from service.feeds import filters, schedule, senders, watches
 from service.feeds.digest import Digest
 from service.feeds.news import TYPES, Check
 from service.feeds.senders import WATCH, Medium, Options
+from service.ops import moments
 from service.ops.selection import clean_names
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -163,10 +163,4 @@ def _destination(context: Context, given: dict[str, Any]) -> tuple[dict[str, Any
 
 def _moment(typed: str, timezone: str) -> datetime:
     """A time with no offset is in the watch's own zone."""
-    try:
-        if age := re.fullmatch(r"(\d+) ?([hdw])", typed.strip()):
-            return datetime.now(UTC) - timedelta(hours=int(age[1]) * {"h": 1, "d": 24, "w": 168}[age[2]])
-        moment = datetime.fromisoformat(typed.strip())
-        return max(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone)), datetime.fromtimestamp(0, UTC))
-    except (ValueError, OverflowError):
-        raise UsageError(f"{typed!r} is not a time. Give one such as 2026-05-01, 2026-05-01T09:00:00Z or 7d.") from None
+    return datetime.fromtimestamp(max(moments.past("--since", typed, ZoneInfo(timezone)), 0), UTC)

@@ -1,11 +1,9 @@
 import json
-import threading
-from contextlib import contextmanager
 
 import pytest
-from werkzeug.serving import make_server
 
 from service.cli import changes as command
+from tests.support.serving import serving
 
 
 @pytest.fixture
@@ -15,17 +13,6 @@ def three_issues(github, gapless):
     for _ in range(3):
         github.open_issue("acme/widgets", "Crash")
     gapless.deliver()
-
-
-@contextmanager
-def serving(app):
-    server = make_server("127.0.0.1", 0, app, threaded=True)
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    try:
-        yield f"http://127.0.0.1:{server.server_port}"
-    finally:
-        server.shutdown()
-        server.server_close()
 
 
 def test_it_prints_the_feed_and_where_to_go_on_from(gapless, three_issues, monkeypatch):

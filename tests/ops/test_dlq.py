@@ -15,7 +15,7 @@ def test_a_poisoned_repository_waits_everywhere_until_its_letter_is_dismissed(gi
     [row], health = gapless.cli_json("dlq", "list"), gapless.cli("health")
     assert gapless.column("select title from issues") == ["Heard"]
     assert gapless.value("select waiting_for from tasks where kind = 'sync'") == row["advice"]
-    assert f"WARN  acme/widgets is backing off. {row['advice']}" in health.stdout
+    assert f"WARN  backoff: acme/widgets is backing off. {row['advice']}" in health.stdout
     assert health.exit_code == 1
     assert gapless.cli_json("health")["repositories"][0]["dlq_backoff_until"] == row["dlq_backoff_until"]
 
@@ -62,3 +62,10 @@ def test_a_replayed_row_is_parked_anew_until_it_lands(github, gapless, widgets):
     github.faults.cure(issue)
     gapless.settle()
     assert gapless.dead_letters() == []
+
+
+def test_a_misspelt_kind_is_refused_rather_than_shown_as_no_letters(gapless, bury):
+    bury("retired", 1)
+
+    assert "Choose from delivery" in gapless.cli("dlq", "list", "--kind", "snyc").stderr
+    assert len(gapless.cli_json("dlq", "list", "--kind", "retired", "--kind", "sync")) == 1

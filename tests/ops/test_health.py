@@ -33,3 +33,11 @@ def test_health_and_metrics_show_only_the_tokens_repositories(gapless, widgets, 
     metrics = {each.name: each.samples for each in text_string_to_metric_families(gapless.get("/metrics").text)}
     assert metrics["gapless_healthy"][0].value == 0
     assert {s.labels["kind"]: s.value for s in metrics["gapless_dead_letters"]} == {"delivery": 0, "sync": 1}
+
+
+def test_health_names_the_subscription_that_lags(github, gapless, widgets):
+    gapless.configure(GAPLESS_ALLOW_PRIVATE_URLS="true")
+    gapless.cli("subscription", "add", "triage", "http://127.0.0.1:9/", "--after", 0)
+    gapless.clock.shift(301)
+
+    assert "WARN  subscription triage: " in gapless.cli("health").stdout

@@ -1,6 +1,12 @@
 import json
+import os
+import pty
+import select
+import sys
 
 import pytest
+
+from service.cli import main
 
 
 @pytest.mark.both_databases
@@ -55,3 +61,22 @@ def test_a_number_that_json_lacks_is_refused_by_file_name(gapless, tmp_path):
     (tmp_path / "odd.json").write_text('{"issue": {"number": NaN}}')
 
     assert "odd.json holds NaN" in gapless.cli("replay", "odd.json").stderr
+
+
+def test_the_progress_bar_is_drawn_only_on_a_terminal(github, gapless, widgets, monkeypatch):
+    github.open_issue("acme/widgets", "Crash")
+    gapless.deliver()
+    assert gapless.cli("replay", "--all").stderr == ""
+
+    screen, terminal = pty.openpty()
+    with open(terminal, "w") as stderr, monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", stderr)
+        for name, value in gapless.environment.items():
+            patch.setenv(name, value)
+        main(["replay", "--all"], standalone_mode=False)
+        drawn = b""
+        while b"\n" not in drawn and select.select([screen], [], [], 5)[0]:
+            drawn += os.read(screen, 10_000)
+    os.close(screen)
+
+    assert b"0/1" in drawn and b"1/1" in drawn

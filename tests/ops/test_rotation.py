@@ -1,13 +1,12 @@
 import hmac
-import threading
 from contextlib import contextmanager
 
 import pytest
-from werkzeug.serving import make_server
 
 from service.github import credentials
 from service.github.credentials import StoredApp
 from service.settings import normalise_private_key
+from tests.support.serving import serving
 
 
 @pytest.fixture
@@ -28,14 +27,10 @@ def accepts(gapless, secret):
 
 
 @contextmanager
-def serving(github, app):
-    server = make_server("127.0.0.1", 0, app)
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    github.webhooks.send_to(f"http://127.0.0.1:{server.port}/webhooks/github")
-    try:
+def receiving_webhooks(github, app):
+    with serving(app) as url:
+        github.webhooks.send_to(f"{url}/webhooks/github")
         yield
-    finally:
-        server.shutdown()
 
 
 @pytest.mark.both_databases
@@ -81,11 +76,11 @@ def test_a_secret_from_the_environment_goes_to_github_only_once_the_web_process_
     not_restarted = gapless.app
     gapless.configure(GITHUB_WEBHOOK_SECRET="new", GITHUB_WEBHOOK_SECRET_PREVIOUS=old)
 
-    with serving(github, not_restarted):
+    with receiving_webhooks(github, not_restarted):
         early = gapless.cli("rotate", "webhook-secret")
     assert (early.exit_code, github.webhook_secret) == (1, old)
 
-    with serving(github, gapless.app):
+    with receiving_webhooks(github, gapless.app):
         assert gapless.cli("rotate", "webhook-secret").exit_code == 0
     assert github.webhook_secret == "new"
     assert accepts(gapless, old) and accepts(gapless, "new")
