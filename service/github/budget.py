@@ -113,7 +113,9 @@ class Governor:
             cause, reason, seconds = call.pause
             strikes = row["strikes"] if row["pause_cause"] == cause else 0
             first, longest = _PAUSE_SECONDS[cause]
-            seconds = min(first * 2 ** min(strikes, 12), longest) if seconds is None else seconds
+            # A short `retry-after` that is repeated without end must not keep us knocking without end.
+            ours = first * 2 ** min(strikes, 12) if seconds is None else 2 ** min(strikes, 15) // 8
+            seconds = max(min(ours, longest), seconds or 0)
             row.update(paused_until=now + seconds, pause_reason=reason, pause_cause=cause, strikes=strikes + 1)
         elif call.healthy and (row["paused_until"] or 0) <= now:
             row.update(paused_until=None, pause_reason=None, pause_cause=None, strikes=0)

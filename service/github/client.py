@@ -65,6 +65,7 @@ class Api:
         secret = self.credentials.token if caller == TOKEN else self.credentials.private_key if caller == APP else ""
         self._governor = Governor(context, caller, hashlib.sha256((secret or "").encode()).hexdigest()[:8], priority)
         self._token: tuple[str, float] | None = None
+        self._accepted: str | None = None  # The last secret that GitHub took.
         self._base = httpx.URL(context.settings.github_api_url + "/")
         self._github = GitHub(
             base_url=str(self._base),
@@ -104,7 +105,7 @@ class Api:
             try:
                 return self.get(path)
             except Refused as refusal:
-                if refusal.status == 301 and refusal.location:
+                if refusal.status in (301, 302, 307) and refusal.location:
                     return self.get(refusal.location)
                 raise
         except Refused as refusal:
@@ -153,7 +154,9 @@ class Api:
             return self.credentials.token or ""
         if refused or not self._token or self._token[1] < time.time() + installations.RENEW_SECONDS:
             bad = self._token[0] if refused and self._token else None
-            self._token = installations.shared_token(self.context, self.caller, self._mint, refused=bad)
+            self._token = installations.shared_token(
+                self.context, self.caller, self._mint, refused=bad, had_worked=bad == self._accepted
+            )
         return self._token[0]
 
     def _mint(self) -> tuple[str, float]:
@@ -175,8 +178,9 @@ class Api:
         *,
         may_renew: bool,
     ) -> Reply:
+        secret = self.bearer()
         headers = headers | {
-            "Authorization": f"Bearer {self.bearer()}",
+            "Authorization": f"Bearer {secret}",
             "X-GitHub-Api-Version": self.context.settings.github_api_version,
         }
         with self._governor.call(resource) as call:
@@ -193,9 +197,13 @@ class Api:
             raise TooHeavy(f"GitHub gave no answer to {url.path}: {response!r}")
         if response.status_code >= 500 or (response.status_code == 200 and body is None):
             raise TooHeavy(f"GitHub answered {response.status_code} to {url.path}, with no usable body.")
+        self._accepted = secret
         if response.status_code >= 300 and response.status_code != 304:
             raise Refused(response.status_code, _message(body), url.path, response.headers.get("location"))
-        next_url = response.links.get("next", {}).get("url")
+        link = response.links.get("next", {}).get("url")
+        next_url = str(url.join(link)) if link else None
+        if next_url and httpx.URL(next_url).raw_path == url.raw_path:
+            raise TooHeavy(f"GitHub's link to the next page of {url.path} leads back to the same page.")
         skew = budget.clock_skew(response.headers, asked_at)
         return Reply(response.status_code, body, response.headers.get("etag"), next_url, asked_at, skew)
 
@@ -228,6 +236,7 @@ class Api:
         call.headers, status, message = response.headers, response.status_code, _message(body)
         errors = (body.get("errors") or []) if status == 200 and isinstance(body, dict) else []
         flagged = any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in errors)
+        flagged |= bool(errors) and "rate limit" in message.lower()
         secondary = "secondary rate" in message.lower() or "abuse" in message.lower()
         retry_after = response.headers.get("retry-after", "")
         spent = response.headers.get("x-ratelimit-remaining") == "0"

@@ -66,12 +66,22 @@ def finish_threads(remote: Remote, parents: list[Raw], typename: str, name: str,
         for i, parent in enumerate(batch):
             if more := (data[f"n{i}"] or {}).get(name):
                 parent[name] = more | {"nodes": parent[name]["nodes"] + more["nodes"]}
-                if not is_whole(parent, name):
+                if next_cursor(parent, name, variables[f"after{i}"]):
                     waiting.append(parent)
 
 
 def is_whole(parent: Raw, name: str) -> bool:
     return parent[name] is None or not parent[name]["pageInfo"]["hasNextPage"]
+
+
+def next_cursor(parent: Raw, name: str, after: str | None) -> str | None:
+    """Where the page that was asked for `after` goes on, if it does."""
+    if is_whole(parent, name):
+        return None
+    cursor: str | None = parent[name]["pageInfo"]["endCursor"]
+    if cursor in (None, after):
+        raise TooHeavy("GitHub's GraphQL answer promises another page, but gives no new cursor.")
+    return cursor
 
 
 def nodes(parent: Raw, name: str) -> Iterator[Raw]:
@@ -99,7 +109,8 @@ def _is_missing_node(error: Raw) -> bool:
 def _optional_fields(error: Raw) -> set[str]:
     if error.get("type") == "RESOURCE_LIMITS_EXCEEDED":
         return set()
-    words = error.get("path") or re.findall(r"'(\w+)'", str(error.get("message")))
+    # With no path, the first name quoted is the field. Any after it are types or suggestions.
+    words = error.get("path") or re.findall(r"['\"`](\w+)['\"`]", str(error.get("message")))[:1]
     return set([word for word in words if word in queries.OPTIONAL_FIELDS][-1:])  # The innermost is to blame.
 
 

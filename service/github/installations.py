@@ -57,6 +57,7 @@ def shared_token(
     mint: Callable[[], tuple[str, float]],
     *,
     refused: str | None = None,
+    had_worked: bool = False,
 ) -> tuple[str, float]:
     """The stored token and its expiry, minting a new one if it is old or is the one that GitHub `refused`."""
     this = installations.c.id == installation_id
@@ -66,7 +67,8 @@ def shared_token(
     if stored and sealed and stored.token_expires_at > now + RENEW_SECONDS:
         try:
             token = context.vault.open(sealed)
-            if token != refused or stored.token_minted_at > now - NEW_TOKEN_SECONDS:
+            too_new = not had_worked and stored.token_minted_at > now - NEW_TOKEN_SECONDS
+            if token != refused or too_new:
                 return token, stored.token_expires_at
         except WrongSecretKey:
             pass  # It can simply be replaced.

@@ -1,9 +1,11 @@
 """One step of a listing, in a form that is the same for REST and GraphQL."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from service.github.client import Reply
+from service.github.faults import TooHeavy
 from service.mirror.kinds import Kind
 from service.mirror.records import Batch, Channel, Item, Poison, Record, Ref, Source
 
@@ -11,6 +13,7 @@ from service.mirror.records import Batch, Channel, Item, Poison, Record, Ref, So
 Position = dict[str, Any]
 
 _PAGES_BEFORE_GROWING = 8
+_LOOKUP_ATTEMPTS = 3
 
 
 @dataclass
@@ -31,6 +34,16 @@ class Page:
             for item in self.items
             if isinstance(item, Poison) or (isinstance(item, Record) and not item.embedded)
         }
+
+
+def patiently(read: Callable[[], Page], ref: Ref, number: int | None, *, counted: bool = True) -> Page:
+    """Read one object. One that GitHub keeps failing on is poison."""
+    for _ in range(_LOOKUP_ATTEMPTS):
+        try:
+            return read()
+        except TooHeavy as fault:
+            error = str(fault)
+    return Page(None, items=[Poison(ref, number, error, counted)])
 
 
 def halved(position: Position, size: int) -> Page:

@@ -11,9 +11,10 @@ import re
 OPTIONAL_FIELDS = frozenset(
     {"activeLockReason", "answerChosenBy", "authorAssociation", "autoMergeRequest", "baseRefOid", "commit", "commits"}
     | {"headRepository", "headRepositoryOwner", "isSiteAdmin", "maintainerCanModify", "reviewRequests", "stateReason"}
+    | {"avatarUrl", "emoji", "isAnswerable"}
 )
 
-_ACCOUNT = "databaseId id login avatarUrl"
+_ACCOUNT = "databaseId id login\navatarUrl\n"
 _PAGE_INFO = "pageInfo { hasNextPage endCursor }"
 
 _FRAGMENTS = {
@@ -45,7 +46,11 @@ _FRAGMENTS = {
     "CountedReview": "on PullRequestReview { ...Review comments(first: 1) { totalCount } }",
     "Discussion": """on Discussion {
         id databaseId number title body closed closedAt locked createdAt updatedAt author { ...Actor }
-        category { name slug emoji isAnswerable } answer { databaseId } answerChosenAt
+        answer { databaseId } answerChosenAt
+        category { name slug
+            emoji
+            isAnswerable
+        }
         labels(first: 100) { nodes { id name } }
         activeLockReason
         answerChosenBy { ...Actor }

@@ -1,5 +1,6 @@
 """REST listings and lookups, one page at a time."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -8,15 +9,14 @@ import httpx
 from service.db.types import iso
 from service.github.client import PAGE_SIZE
 from service.github.faults import Refused, TooHeavy
-from service.github.page import Page, Position, halved, resized
-from service.github.remote import Remote
+from service.github.page import Page, Position, halved, patiently, resized
+from service.github.remote import Remote, switched_off
 from service.github.shapes import Reader
 from service.mirror import kinds
 from service.mirror.kinds import Kind
-from service.mirror.records import Poison, Ref, to_time
+from service.mirror.records import Ref, to_time
 
 SMALLEST_PAGE = 6
-_LOOKUP_ATTEMPTS = 3
 
 _PATHS = {
     kinds.ISSUE: "issues",
@@ -50,12 +50,14 @@ def walk(remote: Remote, kind: Kind, floor: int | None, position: Position, etag
     link = page.reply and page.reply.next_url
     if not link and len(rows) < size:
         return page
-    # One second early, because `since` may or may not include its own second.
-    resume = _last_time(rows) - 1
+    # One second early, until this server has shown that `since` includes its own second.
+    times = _times(rows)
+    inclusive = position.get("inclusive") or since in times[:1]
+    resume = (times[-1] if times else 0) - (0 if inclusive else 1)
     if link and resume <= (since or 0):
-        page.next = {"since": since, "size": size, "link": link}
+        page.next = {"since": since, "inclusive": inclusive, "size": size, "link": link}
     elif resume > 0:
-        page.next = {"since": max(resume, (since or 0) + 1), **resized(position, PAGE_SIZE)}
+        page.next = {"since": max(resume, (since or 0) + 1), "inclusive": inclusive, **resized(position, PAGE_SIZE)}
     return page
 
 
@@ -74,6 +76,13 @@ def read_whole(remote: Remote, kind: Kind, position: Position, etag: list[str] |
     return page
 
 
+def read_all(remote: Remote, kind: Kind) -> Iterator[Page]:
+    """Every page of such a list, for a caller that need not resume."""
+    page = Page({})
+    while page.next is not None:
+        yield (page := read_whole(remote, kind, page.next))
+
+
 def read_thread(remote: Remote, kind: Kind, number: int) -> Page:
     """All of one issue's or pull request's comments."""
     path: str | None = f"{_THREAD_PATHS[kind].format(number)}?per_page={PAGE_SIZE}"
@@ -87,16 +96,14 @@ def read_thread(remote: Remote, kind: Kind, number: int) -> Page:
 
 
 def look_up(remote: Remote, ref: Ref, number: int | None) -> Page:
-    """One issue, comment or release. Raises `Refused`. One that GitHub keeps failing on is poison."""
-    for _ in range(_LOOKUP_ATTEMPTS):
-        try:
-            reply, reader = remote.get(f"{_PATHS[ref.kind]}/{ref.key}"), Reader(remote.id)
-        except TooHeavy as fault:
-            poison = Poison(ref, number, str(fault), counted=False)
-        else:
-            reader.read_or_reject(ref.kind, reply.body)
-            return Page(None, reply, reader.items)
-    return Page(None, items=[poison])
+    """One issue, comment or release. Raises `Refused`."""
+
+    def read() -> Page:
+        reply, reader = remote.get(f"{_PATHS[ref.kind]}/{ref.key}"), Reader(remote.id)
+        reader.read_or_reject(ref.kind, reply.body)
+        return Page(None, reply, reader.items)
+
+    return patiently(read, ref, number, counted=False)
 
 
 def _list_path(kind: Kind, size: int) -> str:
@@ -107,7 +114,7 @@ def _read(remote: Remote, kind: Kind, path: str, size: int, etag: list[str] | No
     try:
         reply = remote.get(path, etag=etag[1] if etag and etag[0] == path else None)
     except Refused as refusal:
-        if refusal.status == 410 and "disabled" in refusal.message.lower():
+        if refusal.status == 410 and ("disabled" in refusal.message.lower() or _is_switched_off(remote, kind)):
             return Page(None), []
         raise
     if reply.status == 304:
@@ -122,6 +129,12 @@ def _read(remote: Remote, kind: Kind, path: str, size: int, etag: list[str] | No
     return Page(None, reply, reader.items, etag=[path, reply.etag or ""] if vouches else None), reply.body
 
 
+def _is_switched_off(remote: Remote, kind: Kind) -> bool:
+    """A 410 has several causes, and its wording is not documented."""
+    feature = kinds.PULL_REQUEST if kind is kinds.REVIEW_COMMENT else kinds.ISSUE
+    return feature in switched_off(remote.describe().body)
+
+
 def _next_link(page: Page, path: str, full: bool) -> str | None:
     """At a page cap GitHub may just leave the link out. Asking for one more page tells that from the end."""
     link = page.reply and page.reply.next_url
@@ -131,8 +144,9 @@ def _next_link(page: Page, path: str, full: bool) -> str | None:
     return str(url.copy_set_param("page", int(url.params.get("page", 1)) + 1))
 
 
-def _last_time(rows: list[Any]) -> int:
-    for raw in reversed(rows):
+def _times(rows: list[Any]) -> list[int]:
+    times = []
+    for raw in rows:
         with suppress(KeyError, TypeError, ValueError):
-            return int(to_time(raw["updated_at"]).timestamp())
-    return 0
+            times.append(int(to_time(raw["updated_at"]).timestamp()))
+    return times

@@ -26,6 +26,8 @@ _ASSET_FIELDS = [
     "updated_at",
 ]
 _PARENT_URL = re.compile(r"/(\d+)$")
+#: These cannot be asked for by id, so one is looked up by reading the whole list.
+NO_ADDRESS = (kinds.LABEL, kinds.MILESTONE)
 _CLOSED_REASONS = ("resolved", "outdated", "duplicate")
 
 
@@ -66,7 +68,10 @@ class Reader:
             return None
 
     def _key(self, kind: Kind, raw: Raw) -> int:
-        return to_id(raw[kind.key])
+        with suppress(KeyError, ValueError):
+            return to_id(raw[kind.key])
+        # Without a key it could never be asked for again, and its own address may end in one.
+        return 0 if kind in NO_ADDRESS else to_id(_PARENT_URL.findall(raw["url"])[0])
 
     def _add(self, kind: Kind, key: Any, values: Raw, *, clock: str = "updated_at", **options: Any) -> Record:
         if values.get(clock) is None:

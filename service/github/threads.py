@@ -12,14 +12,15 @@ from service.github.client import PAGE_SIZE, Reply
 from service.github.faults import Partial, TooHeavy
 from service.github.graphql import finish_threads, is_whole, nodes
 from service.github.nodes import NodeReader
-from service.github.page import Page, Position, halved, resized
+from service.github.page import Page, Position, halved, patiently, resized
 from service.github.remote import Remote
 from service.github.shapes import Raw
 from service.mirror.kinds import DISCUSSION, DISCUSSION_COMMENT, ISSUE, PULL_REQUEST, REVIEW, Kind
-from service.mirror.records import Poison, Ref, Removal, to_time
+from service.mirror.records import Item, Poison, Ref, Removal, to_time
 
 CONNECTIONS = {ISSUE: "issues", PULL_REQUEST: "pullRequests", DISCUSSION: "discussions"}
 DELTA_PAGE_SIZE = 25
+_TIMEOUTS_IN_A_ROW = 3  # Past this many threads, the fault is not theirs.
 
 
 @dataclass(frozen=True)
@@ -36,45 +37,44 @@ class Threads:
         query = queries.newest_first(CONNECTIONS[kind], "UPDATED_AT", _selection(kind, counted))
         try:
             reply, repository = graphql.ask_repository(self.remote, query, first=size, after=after)
+            listed = list(nodes(repository, "page"))
+            recent = [node for node in listed if not _older(node, floor)]
+            page = self._read(kind, reply, recent, counted)
         except TooHeavy as fault:
-            if size > 1:
-                return halved(position, size)
-            if isinstance(fault, Partial):
-                return self._step_over(kind, after, fault)
-            raise
-        listed = list(nodes(repository, "page"))
-        recent = [node for node in listed if not _older(node, floor)]
-        page = self._read(kind, reply, recent, counted)
-        if len(recent) == len(listed) and not is_whole(repository, "page"):
-            page.next = {"after": repository["page"]["pageInfo"]["endCursor"], **resized(position, full_size)}
+            return halved(position, size) if size > 1 else self._step_over(kind, position, fault)
+        if onward := _onward(position, repository, size, wanted=len(recent) == len(listed)):
+            page.next = onward | resized(position, full_size)
         return page
 
     def look_up(self, kind: Kind, numbers: list[int]) -> list[Page]:
-        """Whole threads by number. One that GitHub cannot find is on no page."""
+        """Whole threads by number. One that GitHub cannot find is on no page; one that it fails on is poison."""
+        if len(numbers) == 1:
+            return [
+                patiently(lambda: self._by_number(kind, numbers), Ref(kind, self.remote.id, numbers[0]), numbers[0])
+            ]
         if len(numbers) <= DELTA_PAGE_SIZE:
-            query = queries.by_number(
-                "discussion" if kind is DISCUSSION else "pullRequest", numbers, _selection(kind, True)
-            )
-            try:
-                reply, repository = graphql.ask_repository(self.remote, query)
-                return [self._read(kind, reply, [node for n in numbers if (node := repository[f"n{n}"])], True)]
-            except TooHeavy as fault:
-                if len(numbers) == 1 and isinstance(fault, Partial):
-                    return [Page(None, items=[self._poison(kind, numbers[0], fault)])]
-                if len(numbers) == 1:
-                    raise
+            with suppress(TooHeavy):
+                return [self._by_number(kind, numbers)] if numbers else []
         middle = len(numbers) // 2
         return self.look_up(kind, numbers[:middle]) + self.look_up(kind, numbers[middle:])
 
-    def _step_over(self, kind: Kind, after: str | None, fault: Partial) -> Page:
-        """One node spoils any page that it is on. Learn its number, park it and go on."""
-        query = queries.newest_first(CONNECTIONS[kind], "UPDATED_AT", "number")
-        reply, repository = graphql.ask_repository(self.remote, query, first=1, after=after)
-        position = None if is_whole(repository, "page") else {"after": repository["page"]["pageInfo"]["endCursor"]}
-        return Page(position, reply, [self._poison(kind, node["number"], fault) for node in nodes(repository, "page")])
+    def _by_number(self, kind: Kind, numbers: list[int]) -> Page:
+        field = "discussion" if kind is DISCUSSION else "pullRequest"
+        query = queries.by_number(field, numbers, _selection(kind, True))
+        reply, repository = graphql.ask_repository(self.remote, query)
+        return self._read(kind, reply, [node for n in numbers if (node := repository[f"n{n}"])], True)
 
-    def _poison(self, kind: Kind, number: int, fault: Partial) -> Poison:
-        return Poison(Ref(kind, self.remote.id, number), number, str(fault))
+    def _step_over(self, kind: Kind, position: Position, fault: TooHeavy) -> Page:
+        """One node spoils any page that it is on. Learn its number, park it and go on."""
+        timeouts = 0 if isinstance(fault, Partial) else position.get("timeouts", 0) + 1
+        if timeouts > _TIMEOUTS_IN_A_ROW:
+            raise fault
+        query = queries.newest_first(CONNECTIONS[kind], "UPDATED_AT", "number")
+        reply, repository = graphql.ask_repository(self.remote, query, first=1, after=position.get("after"))
+        onward = _onward(position, repository, 1, wanted=True)
+        numbers = [node["number"] for node in nodes(repository, "page")]
+        parked: list[Item] = [Poison(Ref(kind, self.remote.id, number), number, str(fault)) for number in numbers]
+        return Page(onward and onward | {"timeouts": timeouts}, reply, parked)
 
     def _read(self, kind: Kind, reply: Reply, parents: list[Raw], counted: bool) -> Page:
         reader = NodeReader(self.remote.id, self.label_ids)
@@ -114,6 +114,16 @@ class Threads:
                         reader.read_or_reject(DISCUSSION_COMMENT, each, number=number)
             if is_whole(node, "comments"):
                 page.whole_threads.append((DISCUSSION_COMMENT, number))
+
+
+def _onward(position: Position, repository: Raw, size: int, *, wanted: bool) -> Position | None:
+    """Where to read next. If cursors are offsets, a deletion has slid a row back past ours, so step back."""
+    after, total = position.get("after"), (repository["page"] or {}).get("totalCount", 0)
+    if after and (lost := position.get("total", 0) - total) > 0:
+        earlier, rows = position.get("back") or (None, 0)
+        return {"after": earlier if lost <= rows else None, "total": total}
+    cursor = graphql.next_cursor(repository, "page", after) if wanted else None
+    return {"after": cursor, "total": total, "back": [after, size]} if cursor else None
 
 
 def _selection(kind: Kind, counted: bool) -> str:

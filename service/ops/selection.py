@@ -11,7 +11,7 @@ from service.github.budget import TOKEN, Priority
 from service.github.client import Api
 from service.github.faults import BadCredentials, TooHeavy
 from service.mirror import repositories
-from service.sync import accounts, discovery
+from service.sync import accounts, coverage
 from service.work.outcomes import Wait
 
 _NAME = re.compile(r"(?:(?:https?://|git@)[^/:]+(?::\d+)?[/:])?([\w.-]+/[\w.*?\[\]!-]+?)(?:\.git)?/?")
@@ -57,7 +57,7 @@ def _choose(api: Api, name: str) -> str:
     if is_wanted:
         return name
     try:
-        found = discovery.resolve(api, name)
+        found = coverage.resolve(api, name)
     except BadCredentials as refusal:
         raise UsageError(str(refusal)) from None
     except (Wait, TooHeavy):
@@ -67,7 +67,7 @@ def _choose(api: Api, name: str) -> str:
             f"GitHub shows this token no repository named {name}. Check the name and the token's access."
         )
     with api.context.db.write() as connection:
-        if discovery.is_pattern(name) or (found is None and not known):
+        if coverage.is_pattern(name) or (found is None and not known):
             accounts.change_wanted(connection, add=[name])
         elif found and (repository := repositories.by_id(connection, found.pop())):
             return repository.full_name

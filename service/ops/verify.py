@@ -13,7 +13,8 @@ from service.github.faults import TooHeavy
 from service.github.remote import open_remote
 from service.mirror.repositories import Repository
 from service.ops.foreground import Watcher, worth_waiting
-from service.sync.audit import Finding, Mode, abandon, audit
+from service.sync.audit import Mode, abandon, audit
+from service.sync.marks import Finding
 from service.sync.visit import Inactive, Visit
 from service.work.outcomes import Wait, retry_delay
 

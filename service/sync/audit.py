@@ -7,12 +7,11 @@ unmarked. Position and marks are in SQL, so it resumes across turns and rate-lim
 import time
 from dataclasses import replace
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 import structlog
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import Connection, func, select
 
-from service.db.engine import upsert
 from service.db.tables.mirror import pull_requests
 from service.db.tables.sync import audit_marks, audits
 from service.errors import describe
@@ -25,6 +24,7 @@ from service.mirror.records import Channel, Doubt, Hint
 from service.sync import doubts, lookups, scans
 from service.sync.compare import Difference, Problem, compare
 from service.sync.listing import next_page
+from service.sync.marks import Differences, Finding, Marks
 from service.sync.repository import is_countable
 from service.sync.sink import sink
 from service.sync.visit import Visit, visit_for
@@ -41,14 +41,6 @@ class Mode(Enum):
     CHECK = auto()  # Writes nothing to the mirror.
     ROLLING = auto()  # Mends under the ingester's ordinary rules.
     REPAIR = auto()  # Mends whatever the timestamps say.
-
-
-class Finding(NamedTuple):
-    kind: str
-    key: int  # A number for issues, pull requests and discussions; otherwise an id. 0 for a whole kind.
-    problem: str
-    fields: list[str]  # Those altered, or why it is unreadable.
-    repaired: bool
 
 
 def audit_repository(run: Run) -> None:
@@ -84,6 +76,7 @@ class _Audit:
                     audits.insert().values(touched_at=time.time(), **values).returning(audits)
                 ).one()
         self.id: int = row.id
+        self.marks = Marks(row.id, visit.repository.id)
         self.position: dict[str, Any] = row.position
 
     def run(self) -> list[Finding]:
@@ -121,10 +114,7 @@ class _Audit:
         if not is_countable(repository, _LISTED_WITH.get(kind, kind)):
             return []
         key, began_at = columns[kind.key], self.position["began_at"]
-        marked = exists().where(
-            audit_marks.c.audit_id == self.id, audit_marks.c.kind == kind.name, audit_marks.c.key == key
-        )
-        query = select(key, columns[kind.number or kind.key]).where(kind.scope == repository.id, ~marked)
+        query = select(key, columns[kind.number or kind.key]).where(kind.scope == repository.id, ~self.marks.on(kind))
         # A row written since the audit began was alive then, whatever the earlier listing showed.
         query = query.where(func.coalesce(columns.mirror_heard_at, 0) <= began_at)
         query = query.where(func.coalesce(columns.mirror_fetched_at, 0) <= began_at)
@@ -143,18 +133,18 @@ class _Audit:
         self,
         pages: list[Page],
         at: dict[str, Any] | None,
-        notes: dict[tuple[str, int], Difference] | None = None,
+        notes: Differences | None = None,
         *,
         direct: bool = False,
         again: list[Doubt] | None = None,
     ) -> None:
         position = self.position | ({"step": self.position["step"] + 1, "at": {}} if at is None else {"at": at})
         with self.visit.write() as connection:
-            self._mark(connection, notes or {}, notes or {})
+            self.marks.add(connection, notes or {}, notes or {})
             for page in pages:
                 before = compare(connection, page, self.visit.overlap)
                 remaining = before if self.mode is Mode.CHECK else self._mend(connection, page, before, direct)
-                self._mark(connection, before, remaining)
+                self.marks.add(connection, before, remaining)
             if self.mode is Mode.ROLLING:
                 doubts.add(connection, again or [])
             connection.execute(
@@ -162,9 +152,7 @@ class _Audit:
             )
         self.position = position
 
-    def _mend(
-        self, connection: Connection, page: Page, before: dict[tuple[str, int], Difference], direct: bool
-    ) -> dict[tuple[str, int], Difference]:
+    def _mend(self, connection: Connection, page: Page, before: Differences, direct: bool) -> Differences:
         """Returns what still differs. Children that go with a parent are added to `before`."""
         ordinary = Channel.LOOKUP if direct else Channel.LISTING
         result = sink(
@@ -181,40 +169,9 @@ class _Audit:
             return compare(connection, page, self.visit.overlap)
         return before
 
-    def _mark(
-        self,
-        connection: Connection,
-        found: dict[tuple[str, int], Difference],
-        remaining: dict[tuple[str, int], Difference],
-    ) -> None:
-        """A pull request is seen twice, in two shapes, so a mark adds to the one before it."""
-        if not found:
-            return
-        near = audit_marks.c.kind.in_({kind for kind, _ in found}) & audit_marks.c.key.in_({key for _, key in found})
-        query = select(audit_marks).where(audit_marks.c.audit_id == self.id, near, audit_marks.c.problem.is_not(None))
-        earlier = {(row.kind, row.key): row for row in connection.execute(query)}
-        marks = []
-        for (kind, key), (problem, fields) in found.items():
-            repaired = not remaining.get((kind, key), Difference(None)).problem
-            if old := earlier.get((kind, key)):
-                fields = tuple({*old.fields, *fields}) if problem in (None, old.problem) else tuple(old.fields)
-                problem, repaired = old.problem, repaired and old.repaired
-            identity = {
-                "audit_id": self.id,
-                "kind": kind,
-                "key": key,
-                "repository_id": self.visit.repository.id,
-            }
-            marks.append(identity | {"problem": problem, "fields": sorted(fields), "repaired": repaired})
-        upsert(connection, audit_marks, marks)
-
     def _finish(self) -> list[Finding]:
-        marks = audit_marks.c
-        query = select(*(marks[name] for name in Finding._fields)).where(
-            marks.audit_id == self.id, marks.problem.is_not(None)
-        )
         with self.visit.write() as connection:
-            findings = [Finding(*row) for row in connection.execute(query.order_by(marks.kind, marks.key))]
+            findings = self.marks.findings(connection)
             abandon(connection, audits.c.id == self.id)
             if self.mode is not Mode.CHECK or not findings:
                 repositories.mark_verified(connection, self.visit.repository.id)

@@ -26,10 +26,13 @@ def take_census(visit: Visit, kind: Kind, scan: Scan) -> None:
     while True:
         _, repository = graphql.ask_repository(visit.remote, query, first=PAGE_SIZE, after=position["after"])
         listed = {node["number"]: node["createdAt"] for node in graphql.nodes(repository, "page")}
-        edge = None if graphql.is_whole(repository, "page") else min(listed.values(), default=position["edge"])
+        cursor = graphql.next_cursor(repository, "page", position["after"])
+        edge = min(listed.values(), default=position["edge"]) if cursor else None
         with visit.context.db.read() as connection:
             gap = position["gap"]
             if gap is None:
+                # A deletion in the middle of our listing can have made it skip a row, and the two cancel out.
+                position["to_the_end"] = repository["page"]["totalCount"] < ((scan.pulse or {}).get("count") or 0)
                 expected = doubts.expected_counts(connection, kind, [visit.repository.id])
                 gap = repository["page"]["totalCount"] - expected[visit.repository.id]
             suspects = _suspects(visit, connection, kind, {*listed, *position["at_edge"]}, position["edge"], edge)
@@ -40,17 +43,12 @@ def take_census(visit: Visit, kind: Kind, scan: Scan) -> None:
             settle(visit, suspects)
         with visit.write() as connection:
             gap -= _present(connection, suspects)
-            if edge is None or gap == scan.count_gap:
+            if edge is None or (gap == scan.count_gap and not position.get("to_the_end")):
                 scans.update(connection, scan, census=None, count_gap=gap)
                 return
             at_edge = [number for number, created_at in listed.items() if created_at == edge]
             at_edge += position["at_edge"] if edge == position["edge"] else []
-            position = {
-                "after": repository["page"]["pageInfo"]["endCursor"],
-                "gap": gap,
-                "edge": edge,
-                "at_edge": at_edge,
-            }
+            position = position | {"after": cursor, "gap": gap, "edge": edge, "at_edge": at_edge}
             scans.update(connection, scan, census=position)
         visit.checkpoint()
 

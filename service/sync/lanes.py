@@ -11,7 +11,8 @@ from service.errors import GaplessError, describe
 from service.github import rest
 from service.github.budget import Priority
 from service.github.client import PAGE_SIZE
-from service.github.faults import AccessLost, Forbidden
+from service.github.faults import AccessLost, Forbidden, Partial, Refused
+from service.github.page import Position
 from service.github.pulse import FORBIDDEN
 from service.github.remote import open_remote
 from service.mirror.kinds import ISSUE, ISSUE_COMMENT, PULL_REQUEST, Kind
@@ -64,6 +65,8 @@ def _in_turn(visit: Visit, standing: dict[Kind, Scan]) -> list[GaplessError]:
         try:
             while scan.owed:  # Twice, if it resumes a listing that began before the latest pulse.
                 list_kind(visit, kind, scan)
+            if kind is ISSUE and not scan.problem and scan.forbidden:
+                raise Forbidden(f"issues in {visit.repository.full_name}")
         except AccessLost:
             raise
         except Wait as wait:
@@ -77,7 +80,14 @@ def _in_turn(visit: Visit, standing: dict[Kind, Scan]) -> list[GaplessError]:
         except GaplessError as error:
             failures.append(error)
             with visit.write() as connection:
-                # Start the listing afresh next time, in case it is the stored link or cursor that is bad.
-                position = None if kind in rest.READ_WHOLE else scan.position
-                scans.update(connection, scan, problem=describe(error), position=position)
+                scans.update(connection, scan, problem=describe(error), position=_after(error, kind, scan.position))
     return failures
+
+
+def _after(error: GaplessError, kind: Kind, position: Position | None) -> Position | None:
+    """Where a failed listing resumes. If GitHub refused the page, the stored link or cursor may be what is bad."""
+    if position is None or kind in rest.READ_WHOLE:
+        return None
+    if not isinstance(error, Refused | Partial):
+        return position
+    return position | {"page": {name: value for name, value in position["page"].items() if name in ("since", "pull")}}

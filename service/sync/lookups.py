@@ -13,15 +13,13 @@ from service.github.client import Reply
 from service.github.faults import Forbidden, Refused
 from service.github.page import Page
 from service.github.remote import switched_off
-from service.github.shapes import Reader
+from service.github.shapes import NO_ADDRESS, Reader
 from service.mirror import rows
 from service.mirror.kinds import (
     DISCUSSION,
     DISCUSSION_COMMENT,
     ISSUE,
     ISSUE_COMMENT,
-    LABEL,
-    MILESTONE,
     PULL_REQUEST,
     RELEASE,
     REPOSITORY,
@@ -29,11 +27,13 @@ from service.mirror.kinds import (
     THREADS,
     Kind,
 )
-from service.mirror.merge import Row
-from service.mirror.records import Doubt, Hint, Ref, Removal
+from service.mirror.merge import Row, fresh_until
+from service.mirror.records import Doubt, Hint, Poison, Ref, Removal
+from service.sync import scans
 from service.sync.visit import Visit
 
 _FEW = 5  # Up to this many, a call each is as cheap as a batch.
+_LONGEST_PAUSE_SECONDS = 3600
 _NESTED = {REVIEW: PULL_REQUEST, DISCUSSION_COMMENT: DISCUSSION}  # Only readable through their parent.
 
 
@@ -81,8 +81,9 @@ class _Inquiry:
             numbers = sorted({doubt.number for doubt in self.open.values() if doubt.number})
             for page in self.visit.threads.look_up(_NESTED.get(kind, kind), numbers):
                 self._keep(page)
-        elif kind in (LABEL, MILESTONE):
-            self._read_whole_list()
+        elif kind in NO_ADDRESS:
+            for page in rest.read_all(self.visit.remote, kind):
+                self._keep(page)
         else:
             self._in_bulk()
             for doubt in list(self.open.values()):
@@ -93,7 +94,8 @@ class _Inquiry:
         absent = {ref: row for ref, row in absent.items() if not is_hidden_draft(self.kind, row)}
         # A nested list can be cut short with no error, so it needs the node's word as well.
         by_list = trust_lists or self.kind not in _NESTED
-        proven = {ref for ref in absent if self.open[ref].hint == Hint.UNLISTED and by_list}
+        unlisted = (ref for ref in absent if self.open[ref].hint == Hint.UNLISTED)
+        proven = {ref for ref in unlisted if by_list and not self._may_be_unread(self.open[ref])}
         proven |= self._vanished([ref for ref in absent if ref not in proven])
         for ref, doubt in self.open.items():
             if ref in proven:
@@ -103,9 +105,25 @@ class _Inquiry:
             elif ref not in self.stored:
                 self._conclude_unheld(doubt)
         if self.gone:
+            self._require_permission()
             reply = self.visit.remote.describe()
             self.findings.pages.append(Page(None, reply, [r for r in self.gone if not self._hidden(r, reply)]))
         return self.findings
+
+    def _require_permission(self) -> None:
+        if self.kind in (ISSUE, ISSUE_COMMENT):
+            repository = self.visit.repository
+            with self.visit.context.db.read() as connection:
+                if scans.load(connection, [repository.id])[repository.id][ISSUE].forbidden:
+                    raise Forbidden(f"issues in {repository.full_name}")
+
+    def _may_be_unread(self, doubt: Doubt) -> bool:
+        """Absence means nothing if its thread was unreadable, or some row of the list had no readable key."""
+        spoilt = {item.ref for page in self.findings.pages for item in page.items if isinstance(item, Poison)}
+        parent = _NESTED.get(self.kind)
+        return doubt.ref._replace(key=0) in spoilt or bool(
+            parent and self.visit.ref(parent, doubt.number or 0) in spoilt
+        )
 
     def _conclude_unheld(self, doubt: Doubt) -> None:
         """Not ours and not on GitHub. That may be lag, so look once more before taking its orphans."""
@@ -119,7 +137,10 @@ class _Inquiry:
             self.gone.append(Removal(doubt.ref, doubt.number, certain=False))
 
     def _again(self, doubt: Doubt) -> None:
-        self.findings.again.append(doubt._replace(due_at=time.time() + max(self.visit.overlap, 1)))
+        """The longer a row has been settled, the less likely it is that the next answer will differ."""
+        now, row = time.time(), self.stored.get(doubt.ref)
+        age = min(now - fresh_until(row, self.visit.overlap), _LONGEST_PAUSE_SECONDS) if row else 0
+        self.findings.again.append(doubt._replace(due_at=now + max(self.visit.overlap, age, 1)))
 
     def _keep(self, page: Page) -> None:
         self.findings.pages.append(page)
@@ -128,13 +149,6 @@ class _Inquiry:
             self.open.pop(ref, None)
             if self.kind is ISSUE and ref.kind is PULL_REQUEST:
                 self.open.pop(ref._replace(kind=ISSUE), None)
-
-    def _read_whole_list(self) -> None:
-        """A label has no address but its name, which may be what changed. The list is as cheap."""
-        page = Page({})
-        while page.next is not None:
-            page = rest.read_whole(self.visit.remote, self.kind, page.next)
-            self._keep(page)
 
     def _in_bulk(self) -> None:
         unlisted = [ref for ref, doubt in self.open.items() if doubt.hint == Hint.UNLISTED and ref in self.stored]

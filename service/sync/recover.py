@@ -11,9 +11,11 @@ import structlog
 
 from service.db import facts
 from service.db.tables.mirror import repositories as table
+from service.errors import describe
 from service.github import events, installations
 from service.github.budget import APP
 from service.github.client import PAGE_SIZE, Api, Reply
+from service.github.faults import Refused, TooHeavy
 from service.github.installations import Standing
 from service.github.shapes import Raw
 from service.mirror import repositories
@@ -26,6 +28,7 @@ BOOKMARK = "delivery_log"
 LOG_SECONDS = 3 * 86400  # How far back GitHub's log reaches.
 RECENT_SECONDS = 3600
 RECENT_PULLS = 100
+_PULL_ATTEMPTS = 3
 
 _SWEEP_MAY_MISS = {
     "issue_comment": ("edited", "deleted"),
@@ -45,12 +48,16 @@ def recover_deliveries(run: Run) -> None:
     with Api(context, APP) as app:
         if not app.credentials.is_app:
             return
+        followed: set[str] = set()
         while True:
             link = (mark or {}).get("link")
-            reply = app.find(link or first_page())
+            reply = (link and _resume(app, link)) or app.find(first_page())
             if reply is None:  # An App with no webhook has no log.
                 return
             mark = _read_page(run, app, reply, mark if link else _begin(run, mark, reply, overlap))
+            if mark["link"] in followed:
+                raise TooHeavy("GitHub refuses its own link to the next page of the App's delivery log.")
+            followed.add(mark["link"])
             with run.write() as connection:
                 facts.put(connection, BOOKMARK, mark)
             if not mark["link"]:
@@ -80,6 +87,25 @@ def pull(app: Api, row: Raw) -> bool:
     return True
 
 
+def _resume(app: Api, link: str) -> Reply | None:
+    """None if the log no longer takes this cursor. Reading from the top again is harmless."""
+    try:
+        return app.find(link)
+    except Refused:
+        return None
+
+
+def _pull_or_leave(run: Run, app: Api, row: Raw) -> bool:
+    """One delivery that GitHub cannot serve must not hold up the others for good."""
+    try:
+        return pull(app, row)
+    except (Refused, TooHeavy) as error:
+        if run.task.attempts < _PULL_ATTEMPTS:
+            raise
+        log.warning("delivery is left to the sweep and the audit", guid=row["guid"], error=describe(error))
+        return False
+
+
 def _begin(run: Run, last: dict[str, Any] | None, reply: Reply, overlap: float) -> dict[str, Any]:
     """Start a pass. It reads back to where the last one started, and further if rows could still show up late."""
     newest = max(((sent_at(row), row["id"]) for row in reply.body), default=(0, 0))
@@ -95,7 +121,7 @@ def _begin(run: Run, last: dict[str, Any] | None, reply: Reply, overlap: float) 
         log.warning("the delivery log does not reach back to our last read, so audits are brought forward")
         with run.write() as connection:
             repositories.bring_audits_forward(connection)
-    floor = min(last["newest"], last["read_at"] - overlap) if last["newest"] else 0
+    floor = min(last["newest"] + 1, last["read_at"] - overlap) if last["newest"] else 0
     return last | {
         "floor": floor,
         "newest": max(newest[0], last["newest"]),
@@ -105,12 +131,9 @@ def _begin(run: Run, last: dict[str, Any] | None, reply: Reply, overlap: float) 
 
 
 def _read_page(run: Run, app: Api, reply: Reply, mark: dict[str, Any]) -> dict[str, Any]:
-    recent = [row for row in reply.body if sent_at(row) >= mark["floor"]]
-    used = {
-        row["guid"]: row
-        for row in recent
-        if row["event"] in events.USED_EVENTS and [sent_at(row), row["id"]] > list(mark["start"])
-    }
+    floor, start = mark["floor"], tuple(mark["start"])
+    recent = [row for row in reply.body if sent_at(row) >= floor and (sent_at(row), row["id"]) > start]
+    used = {row["guid"]: row for row in recent if row["event"] in events.USED_EVENTS}
     with run.context.db.read() as connection:
         stored = inbox.known(connection, used)
         refused = {
@@ -124,9 +147,9 @@ def _read_page(run: Run, app: Api, reply: Reply, mark: dict[str, Any]) -> dict[s
         cheap = pulled < RECENT_PULLS and sent_at(row) > reply.github_time - RECENT_SECONDS
         if not cheap and row.get("action") not in _SWEEP_MAY_MISS.get(row["event"], ()):
             skipped += 1
-        elif pull(app, row):
+        elif _pull_or_leave(run, app, row):
             pulled += 1
             run.checkpoint()
     if skipped or pulled > mark["pulled"]:
         log.info("missed deliveries", pulled=pulled - mark["pulled"], left_to_the_sweep=skipped)
-    return mark | {"pulled": pulled, "link": reply.next_url if len(recent) == len(reply.body) else None}
+    return mark | {"pulled": pulled, "link": reply.next_url if 0 < len(recent) == len(reply.body) else None}

@@ -10,7 +10,7 @@ from service.github.budget import Priority
 from service.github.faults import Forbidden, Refused
 from service.mirror.kinds import ISSUE, ISSUE_COMMENT, PULL_REQUEST, REVIEW, REVIEW_COMMENT, Kind
 from service.mirror.merge import fresh_until
-from service.mirror.records import Channel, Doubt
+from service.mirror.records import Channel, Doubt, Hint
 from service.sync import REFETCH, doubts, lookups, scans
 from service.sync.lookups import Findings
 from service.sync.sink import sink
@@ -55,12 +55,16 @@ def settle(visit: Visit, asked: list[Doubt]) -> None:
         findings = Findings(again=[doubt._replace(due_at=time.time() + 3600) for doubt in asked])
     undecided = {doubt.ref for doubt in findings.again}
     with visit.write() as connection:
-        sink(
+        result = sink(
             visit.context,
             connection,
             [page.batch(Channel.LOOKUP) for page in findings.pages],
             answered=[doubt.ref for doubt in asked if doubt.ref not in undecided],
         )
+        # A list lacked these and a lookup showed them. Either may have come from a replica that lags.
+        later = time.time() + visit.overlap + 1
+        shown = [doubt for doubt in asked if doubt.hint == Hint.UNLISTED and doubt.ref in result.landed]
+        doubts.add(connection, [Doubt(doubt.ref, doubt.number, later) for doubt in shown])
         for page in findings.pages:
             visit.doubt_unlisted_children(connection, page)
         doubts.save(connection, findings.again)

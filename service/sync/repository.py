@@ -1,11 +1,12 @@
 """The sync task: bring one repository up to the pulse that the sweep saw."""
 
-from service.github import rest
+from sqlalchemy import exists, select
+
 from service.github.budget import TOKEN, Priority
 from service.github.faults import AccessLost
 from service.mirror import repositories
-from service.mirror.kinds import DISCUSSION, ISSUE, Kind
-from service.mirror.records import Channel
+from service.mirror.kinds import DISCUSSION, ISSUE, ISSUE_COMMENT, THREADS, Kind
+from service.mirror.records import Channel, Doubt
 from service.mirror.repositories import Repository, State
 from service.sync import AUDIT, DISCOVER, doubts, scans
 from service.sync.census import take_census
@@ -30,9 +31,12 @@ def bring_up_to_date(visit: Visit) -> None:
         list_owed(visit, standing)
     finally:
         _check_name_held(visit)
+    if visit.repository.mirror_state == State.BACKFILLING:
+        _doubt_missing_parents(visit, standing)
     settle_due(visit)
     for kind, scan in standing.items():
-        _check_count(visit, kind, scan)
+        if not kind.parents:
+            _check_count(visit, kind, scan)
     if recount(visit):
         settle_due(visit)
     _complete_description(visit)
@@ -43,6 +47,21 @@ def bring_up_to_date(visit: Visit) -> None:
 def is_countable(repository: Repository, kind: Kind) -> bool:
     """A repository that switches a feature off hides its rows without deleting them."""
     return {ISSUE: repository.has_issues, DISCUSSION: repository.has_discussions}.get(kind) is not False
+
+
+def _doubt_missing_parents(visit: Visit, standing: dict[Kind, Scan]) -> None:
+    """A backfill can read a comment and then not find its issue, which was deleted or opened meanwhile."""
+    if standing[ISSUE].problem or not is_countable(visit.repository, ISSUE):
+        return
+    number = ISSUE_COMMENT.table.c.issue_number
+    orphaned = select(number).where(ISSUE_COMMENT.scope == visit.repository.id).distinct()
+    for parent in ISSUE_COMMENT.parents:
+        orphaned = orphaned.where(~exists().where(parent.scope == visit.repository.id, parent.table.c.number == number))
+    with visit.context.db.read() as connection:
+        refs = {visit.ref(ISSUE, each) for each in connection.scalars(orphaned)}
+        refs -= doubts.load(connection, refs).keys()
+    with visit.write() as connection:
+        doubts.add(connection, [Doubt(ref, ref.key) for ref in refs])
 
 
 def _complete_description(visit: Visit) -> None:
@@ -69,15 +88,29 @@ def _check_name_held(visit: Visit) -> None:
 
 
 def _check_count(visit: Visit, kind: Kind, scan: Scan) -> None:
+    if scan.problem or not is_countable(visit.repository, kind):
+        return
     count = (scan.pulse or {}).get("count")
-    if count is None or scan.problem or not is_countable(visit.repository, kind):
-        return
     with visit.context.db.read() as connection:
-        gap = count - doubts.expected_counts(connection, kind, [visit.repository.id])[visit.repository.id]
-    if gap == scan.count_gap and scan.census is None:
-        return
-    if kind not in rest.READ_WHOLE:
-        take_census(visit, kind, scan)
-    elif (scan.pulse or {}).get("recount"):  # It was listed whole for this very reason, and is still off.
-        with visit.write() as connection:
-            scans.update(connection, scan, count_gap=gap)
+        held = doubts.expected_counts(connection, kind, [visit.repository.id])[visit.repository.id]
+    if count is None:  # The pulse failed. A census brings a total of its own.
+        if kind in THREADS and held:
+            take_census(visit, kind, scan)
+    elif count - held != scan.count_gap or scan.census:
+        if kind in THREADS:
+            take_census(visit, kind, scan)
+        else:
+            _accept_gap(visit, scan, count - held)
+
+
+def _accept_gap(visit: Visit, scan: Scan, gap: int) -> None:
+    """A kind that is listed whole needs no census. But its list may lag, and show what the count has dropped."""
+    pulse = scan.pulse or {}
+    if gap != scan.count_gap and not pulse.get("recount"):
+        return  # The next sweep lists it for this very reason.
+    since = (scan.census or {}).get("since", pulse["at"])
+    with visit.write() as connection:
+        if gap < min(scan.count_gap, 0) and pulse["at"] < since + visit.overlap:
+            scans.update(connection, scan, census={"since": since})
+        else:
+            scans.update(connection, scan, census=None, count_gap=gap)

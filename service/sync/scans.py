@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 from service.db.engine import upsert
 from service.db.tables.sync import scans
 from service.github.page import Position
+from service.github.pulse import FORBIDDEN
 from service.mirror import kinds
 from service.mirror.kinds import Kind
 
@@ -39,6 +40,11 @@ class Scan:
     @property
     def owed(self) -> bool:
         return self.position is not None or not self.satisfies(self.wanted or self.pulse)
+
+    @property
+    def forbidden(self) -> bool:
+        """The pulse was refused this kind. With access to pull requests alone, the issue list may just show those."""
+        return bool(self.pulse and self.pulse["mark"].startswith(FORBIDDEN))
 
     def satisfies(self, wanted: dict[str, Any] | None) -> bool:
         """Whether the last completed listing was for this pulse, or for an equal one that had settled."""

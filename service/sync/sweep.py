@@ -8,11 +8,12 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Select, func, select
 
 from service.db import facts
 from service.db.engine import lock
 from service.db.tables.mirror import repositories as table
+from service.db.tables.work import dead_letters as letters
 from service.db.tables.work import tasks as tasks_table
 from service.github import installations, pulse
 from service.github.budget import TOKEN
@@ -23,10 +24,10 @@ from service.mirror import kinds, repositories
 from service.mirror.kinds import Kind
 from service.mirror.records import to_time
 from service.mirror.repositories import Repository, State
-from service.sync import AUDIT, SYNC, discovery, doubts, scans
+from service.sync import AUDIT, SYNC, coverage, doubts, scans
 from service.sync.repository import is_countable
 from service.sync.scans import Scan
-from service.work import tasks
+from service.work import dead_letters, tasks
 from service.work.runner import Run
 
 AUDITS_AT_ONCE = 10
@@ -50,7 +51,7 @@ def sweep_installation(run: Run) -> None:
         if (caller == TOKEN) == api.credentials.is_app or not api.credentials.usable:
             return  # The credentials have changed since this was asked for.
         if after is None:
-            discovery.relist_repositories(api)
+            coverage.relist(api)
         with context.db.read() as connection:
             covered = table.c.id > (after or 0), repositories.ACTIVE, *_covered_by(caller)
             todo = sorted(repositories.where(connection, *covered))
@@ -77,7 +78,7 @@ def take_pulses(api: Api, batch: Sequence[Repository]) -> dict[int, Pulse]:
         node = pulses[repository.id].repository
         seen = node and (node["nameWithOwner"], to_time(node["updatedAt"]))
         if seen != (repository.full_name, repository.updated_at):
-            discovery.refresh(api, repository)
+            coverage.refresh(api, repository)
     return pulses
 
 
@@ -129,11 +130,19 @@ def _covered_by(caller: int) -> list[Any]:
     return [] if caller == TOKEN else [table.c.mirror_installation_id == caller]
 
 
+def _lately_dead_audits() -> Select[Any]:
+    """They stay the most overdue, so without a day's rest they would hold every place, and block their syncs."""
+    lately = letters.c.failed_at > time.time() - repositories.AUDIT_INTERVAL_SECONDS
+    dead = dead_letters.IS_OPEN, letters.c.kind == AUDIT, letters.c.repository_id.is_not(None)
+    return select(letters.c.repository_id).where(*dead, lately)
+
+
 def _ask_for_audits(connection: Connection, caller: int) -> None:
     under_way = select(tasks_table.c.repository_id).where(tasks_table.c.kind == AUDIT)
     ours = select(table.c.id).where(table.c.mirror_state == State.LIVE, *_covered_by(caller))
     busy = connection.scalar(select(func.count()).select_from(ours.where(table.c.id.in_(under_way)).subquery()))
     due = ours.where(table.c.mirror_audit_due_at <= time.time(), table.c.id.not_in(under_way))
+    due = due.where(table.c.id.not_in(_lately_dead_audits()))
     oldest = due.order_by(table.c.mirror_audit_due_at).limit(max(AUDITS_AT_ONCE - (busy or 0), 0))
     for repository_id in connection.scalars(oldest).all():
         tasks.ask(connection, AUDIT, repository_id, repository_id=repository_id)

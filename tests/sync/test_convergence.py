@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from service.simulator import Activity, Counts, Quirks, Simulator, seed_repository
+from service.sync import accounts
 from tests.support.harness import Gapless
 from tests.support.world import KEYS
 
@@ -50,12 +51,17 @@ class World(RuleBasedStateMachine):
     def begin(self, seed, backfilled):
         random = Random(seed)
         self.github = self.stack.enter_context(Simulator(quirks=Quirks(**{s: random.random() < 0.5 for s in SWITCHES})))
-        self.github.webhooks.log_enabled = False
+        self.github.webhooks.log_enabled = self.webhooks_arrive and random.random() < 0.5
         self.repos = [seed_repository(self.github, f"acme/{name}", START, seed=seed) for name in ("one", "two")]
         home = Path(self.stack.enter_context(tempfile.TemporaryDirectory()))
         database = f"sqlite:///{shutil.copy(self.template, home / 'gapless.db')}"
         self.gapless = self.stack.enter_context(Gapless(self.github, database, home, self.clock))
-        self.gapless.configure(GAPLESS_ACCOUNTS="acme")
+        self.overlap = random.choice([0, 40, 900, 900])
+        self.gapless.configure(GAPLESS_ACCOUNTS="acme", GAPLESS_OVERLAP_SECONDS=self.overlap)
+        if random.random() < 0.25:
+            self.gapless.use_token()
+            with self.gapless.context.db.write() as connection:
+                accounts.change_wanted(connection, add=["acme/*"])
         self.in_flight, self.hidden, self.held, self.removed = [], [], set(), set()
         self.spam_seen, self.words = False, itertools.count()
         if backfilled:
@@ -123,7 +129,7 @@ class World(RuleBasedStateMachine):
 
     @rule(seconds=st.sampled_from([0, 30, 600]))
     def replicas_lag(self, seconds):
-        self.github.replica_lag = seconds
+        self.github.replica_lag = min(seconds, self.overlap)
 
     @rule(fault=st.sampled_from(["502", "secondary", "rest", "graphql", "token"]))
     def github_misbehaves(self, fault):
@@ -158,7 +164,7 @@ class World(RuleBasedStateMachine):
             self.github.faults.before_request = lambda _: setattr(
                 self.github.faults, "down", self.github.usage.requests >= calls
             )
-        self.gapless.sweep("discover", "sweep", "sync", "refetch")
+        self.gapless.sweep("discover", "recover", "sweep", "sync", "refetch")
         self.github.faults.before_request, self.github.faults.down = None, False
 
     @invariant()

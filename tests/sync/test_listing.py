@@ -311,3 +311,29 @@ def test_a_backfill_stopped_at_any_point_repeats_at_most_one_page(github, gaples
     pages = [page for page in pages if "/repositories/" in page[0] or "page:" in page[2]]
     assert len(pages) == len(set(pages))
     assert gapless.differences() == []
+
+
+def test_dense_seconds_are_not_each_read_twice(github, gapless, repo):
+    issue, start = old_issues(github, repo, 1)[0], time.time() - DAY
+    with github.quietly():
+        for n in range(600):
+            github.add_comment(issue, "Imported", at=start + n // 75)
+
+    gapless.sweep()
+
+    assert gapless.value("select count(*) from issue_comments") == 600
+    assert len(calls(github, "/issues/comments")) <= 10
+
+
+def test_a_backfill_keeps_no_comment_whose_issue_went_before_it_was_listed(github, gapless, repo):
+    doomed, _ = old_issues(github, repo, 2)
+    github.add_comment(doomed, "A secret", at=time.time() - DAY)
+    github.webhooks.log_enabled = False
+    github.faults.fail(5, 502, match="/issues$")
+    gapless.sweep()
+    assert gapless.value("select count(*) from issue_comments") == 1
+
+    github.delete_issue(doomed)
+    gapless.settle()
+
+    assert gapless.differences() == []

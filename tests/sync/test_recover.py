@@ -1,5 +1,7 @@
 """Deliveries that we missed, and long outages."""
 
+import time
+
 import pytest
 
 from service.simulator import Activity, Counts, seed_repository
@@ -122,3 +124,56 @@ def test_after_days_of_outage_it_ends_complete_with_nobodys_help(github, gapless
     assert gapless.differences() == []
     assert gapless.dead_letters() == []
     assert gapless.column("select last_error from tasks where last_error is not null") == []
+
+
+def test_a_burst_of_deliveries_is_not_read_again_by_idle_sweeps(github, gapless, repo):
+    gapless.clock.move_to(int(time.time()) + 1)
+    for _ in range(250):
+        github.webhooks.emit("push", {"ref": "refs/heads/main"})
+    gapless.settle()
+    github.usage.reset()
+
+    gapless.sweep()
+
+    assert len([call for call in github.usage.log if call.path == "/app/hook/deliveries"]) == 1
+
+
+def test_a_delivery_that_github_cannot_serve_holds_up_no_other(github, gapless, repo):
+    comments = github.all(repo, "issue_comments")
+    github.delete_comment(comments[0])
+    gapless.clock.shift(2)
+    github.webhooks.emit("issues", {"action": "edited"})
+    asked = []
+
+    def the_first_pulled(call):
+        asked.extend([call.path] if call.path.startswith("/app/hook/deliveries/") else [])
+        return call.path in asked[:1]
+
+    github.faults.fail(100, 500, match=the_first_pulled)
+
+    for _ in range(3):
+        gapless.sweep()
+        gapless.clock.shift(30)
+
+    assert gapless.differences() == []
+
+
+def test_a_cursor_that_the_log_no_longer_takes_restarts_the_pass(github, gapless, repo):
+    github.delete_comment(github.all(repo, "issue_comments")[0])
+    for _ in range(120):
+        github.webhooks.emit("push", {"ref": "refs/heads/main"})
+    refused = []
+
+    def stale(call):
+        if "cursor" in call.query and not refused:
+            refused.append(call.query["cursor"])
+            github.webhooks.emit("push", {"ref": "refs/heads/main"})
+        return call.query.get("cursor") in refused
+
+    github.faults.fail(100, 400, match=stale)
+    for _ in range(2):
+        gapless.sweep()
+        gapless.clock.shift(30)
+
+    assert refused
+    assert gapless.differences() == []
