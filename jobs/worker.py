@@ -31,7 +31,9 @@ class OurJob(Job):
 
     @property
     def func(self) -> Any:
-        return {queues.DRAIN_JOB: entry.drain, queues.TASK_JOB: entry.run_task}[self.func_name or ""]
+        if not _names_work(self):
+            raise ValueError("This is not a job that the clock or the web process would have queued.")
+        return entry.drain if self.func_name == queues.DRAIN_JOB else entry.run_task
 
 
 class Worker(SimpleWorker):

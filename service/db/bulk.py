@@ -13,6 +13,8 @@ from sqlalchemy import Connection, Table
 
 Columns = tuple[str, ...]
 
+_ROWS_PER_VALUES = 50
+
 
 def insert(connection: Connection, table: Table, columns: Columns, rows: Sequence[object]) -> None:
     """In the order given."""
@@ -27,6 +29,14 @@ def upsert(connection: Connection, table: Table, columns: Columns, rows: Sequenc
 def update(connection: Connection, table: Table, columns: Columns, rows: Sequence[object]) -> None:
     """Set these columns in the rows with the same primary key, which `columns` must include."""
     _run(connection, _update(connection.dialect.name, table, columns), rows)
+
+
+def insert_new(connection: Connection, table: Table, rows: Sequence[dict[str, object]]) -> None:
+    """Skips rows that conflict. These go as plain parameters instead, so they may hold bytes but no time or JSON."""
+    for start in range(0, len(rows), _ROWS_PER_VALUES):
+        some = rows[start : start + _ROWS_PER_VALUES]
+        statement = _insert_values(connection.dialect.name, table, tuple(some[0]), len(some))
+        connection.exec_driver_sql(statement, tuple(row[name] for row in some for name in some[0]))
 
 
 def _run(connection: Connection, statement: str, rows: Sequence[object]) -> None:
@@ -45,6 +55,12 @@ def _select(dialect: str, table: Table, columns: Columns) -> str:
 @cache
 def _insert(dialect: str, table: Table, columns: Columns) -> str:
     return f"INSERT INTO {table.name} ({_names(columns)}) {_select(dialect, table, columns)}"
+
+
+@cache
+def _insert_values(dialect: str, table: Table, columns: Columns, count: int) -> str:
+    row = f"({', '.join(['%s' if dialect == 'postgresql' else '?'] * len(columns))})"
+    return f"INSERT INTO {table.name} ({_names(columns)}) VALUES {', '.join([row] * count)} ON CONFLICT DO NOTHING"
 
 
 @cache

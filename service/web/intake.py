@@ -20,7 +20,7 @@ log = structlog.get_logger()
 @dataclass
 class _Ticket:
     entry: dict[str, Any]
-    done: threading.Event
+    pending: threading.Lock  # Held until the commit is over. An Event would cost several times as much.
     error: Exception | None = None
 
 
@@ -37,9 +37,10 @@ class Intake:
 
     def store(self, entry: dict[str, Any]) -> None:
         """Returns once the delivery is durable; otherwise raises."""
-        ticket = _Ticket(entry, threading.Event())
+        ticket = _Ticket(entry, threading.Lock())
+        ticket.pending.acquire()
         self._waiting.put(ticket)
-        if not ticket.done.wait(WAIT_SECONDS + 1):
+        if not ticket.pending.acquire(timeout=WAIT_SECONDS + 1):
             raise TimeoutError("The database did not commit in time.")
         if ticket.error:
             raise ticket.error
@@ -56,7 +57,7 @@ class Intake:
                 failure = error
             for ticket in group:
                 ticket.error = failure
-                ticket.done.set()
+                ticket.pending.release()
 
     def _wake_for_ever(self, redis: Redis) -> None:
         while self._stored.wait():

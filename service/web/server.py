@@ -1,5 +1,6 @@
 """gunicorn's configuration: `gunicorn -c python:service.web.server`."""
 
+import gc
 import os
 import signal
 import sys
@@ -34,7 +35,9 @@ control_socket_disable = True
 def application() -> Flask:
     settings = load_settings()
     logs.configure(settings.gapless_log_level)
-    return create_app(Context.open(settings, connections=_CONNECTIONS))
+    app = create_app(Context.open(settings, connections=_CONNECTIONS))
+    gc.freeze()  # A full collection of all that is imported would stall every request for tens of milliseconds.
+    return app
 
 
 def on_starting(_arbiter: Any) -> None:

@@ -9,7 +9,6 @@ import zstandard
 from sqlalchemy import ColumnElement, Connection, bindparam, exists, select, text
 
 from service.db import bulk
-from service.db.engine import insert_into
 from service.db.tables.work import deliveries
 
 LEASE_SECONDS = 30
@@ -63,7 +62,7 @@ def entry(guid: str, event: str, body: bytes, *, via: Via = Via.LIVE, sent_at: f
 
 def add(connection: Connection, entries: Sequence[dict[str, Any]]) -> None:
     """Store deliveries. A GUID that we already hold is a repeat and is dropped."""
-    connection.execute(insert_into(connection, deliveries).on_conflict_do_nothing(), entries)
+    bulk.insert_new(connection, deliveries, entries)
 
 
 def known(connection: Connection, guids: Collection[str]) -> set[str]:
