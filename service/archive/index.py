@@ -7,7 +7,7 @@ import msgspec
 
 from service.archive.standing import Standing
 
-_json = msgspec.json.Encoder().encode
+_ENCODER = msgspec.json.Encoder()
 
 
 class Item(msgspec.Struct, gc=False):
@@ -35,12 +35,20 @@ def encode(standing: Standing, releases: Iterable[tuple[str, dict[str, Any]]], i
     }
     shown = ("tag", "name", "published_at", "prerelease")
     listed = ({key: facts[key] for key in shown} | {"path": path} for path, facts in releases)
-    return b'%s,\n"releases":[\n%s\n],\n"items":[\n%s\n]}\n' % (_json(about)[:-1], _lines(listed), _lines(items))
+    data = bytearray(_ENCODER.encode(about)[:-1])  # Built in place: it is the largest thing that a run holds.
+    _append(data, b"releases", listed)
+    _append(data, b"items", items)
+    data += b"}\n"
+    return bytes(data)
 
 
 def items_in(data: bytes) -> list[Item]:
     return msgspec.json.decode(data, type=_Index).items
 
 
-def _lines(values: Iterable[object]) -> bytes:
-    return b",\n".join(map(_json, values))
+def _append(data: bytearray, name: bytes, values: Iterable[object]) -> None:
+    data += b',\n"%s":[' % name
+    for position, value in enumerate(values):
+        data += b",\n" if position else b"\n"
+        data += _ENCODER.encode(value)
+    data += b"\n]"

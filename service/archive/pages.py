@@ -79,7 +79,7 @@ def _by_parent(posts: list[Post]) -> Replies:
 def _with_replies(post: Post, replies: Replies, level: int, answer_id: int | None = None) -> list[str]:
     heading = _heading(level, "Answer" if post.id == answer_id else "Reply" if post.parent_id else "Comment", post)
     if post.path:
-        heading += f" on {_inline(post.path)}" + (f":{post.line}" if post.line else "")
+        heading += " on " + _code(f"{post.path}:{post.line}" if post.line else post.path)
     blocks = [heading, _diff(post.diff_hunk), _block(post.body)]
     for reply in sorted(replies.get(post.id, ()), key=_when):
         blocks += [_heading(level + 1, "Answer" if reply.id == answer_id else "Reply", reply), _block(reply.body)]
@@ -96,12 +96,24 @@ def _heading(level: int, what: str, post: Post) -> str:
 
 @cache
 def _mention(login: str | None) -> str:
-    return f"@{_inline(login or 'ghost')}"
+    """A bot's suffix is not escaped, so that a search for its login finds it."""
+    name, suffix, rest = (login or "ghost").partition("[bot]")
+    return f"@{_inline(name)}{suffix}{_inline(rest)}"
 
 
 def _inline(text: str | None) -> str:
     """Text on one line, with nothing in it that Markdown would act on."""
     return _MARKUP.sub(r"\\\g<0>", " ".join((text or "").split()))
+
+
+def _code(text: str) -> str:
+    """A code span, in which `__init__.py` needs no backslashes and so can be searched for."""
+    ticks, padding = _backticks(text, at_least=1), " " if "`" in text else ""
+    return f"{ticks}{padding}{' '.join(text.split())}{padding}{ticks}"
+
+
+def _backticks(text: str, at_least: int) -> str:
+    return "`" * max(at_least, 1 + max(map(len, re.findall("`+", text)), default=0))
 
 
 def _block(body: str | None) -> str:
@@ -124,5 +136,5 @@ def _block_parser() -> "MarkdownIt":
 def _diff(hunk: str | None) -> str:
     if not hunk:
         return ""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", hunk)), default=0))
+    fence = _backticks(hunk, at_least=3)
     return f"{fence}diff\n{hunk}\n{fence}".replace("\r\n", "\n")

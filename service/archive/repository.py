@@ -51,6 +51,13 @@ class RepositoryArchive:
         if self.folder.repository_id != self.repository.id:  # The name has passed to another repository.
             self.folder.keep_only(())
         self.folder.claim(self.repository.id)
+        self._write_threads(only)
+        if self.standing.knows_releases:
+            self._write(pages.release_page, self._notes())
+        self._write_index()
+        self.folder.finish()
+
+    def _write_threads(self, only: Collection[int] | None) -> None:
         if only is not None:
             self.items = [item for item in index.items_in(self.folder.read(layout.INDEX)) if item.number not in only]
         places = {kind: self._places(kind, only) for kind in THREADS}
@@ -61,10 +68,6 @@ class RepositoryArchive:
                 self.read += len(batch)
                 self._write(pages.thread_page, (self._file(each, places[kind][each.facts["number"]]) for each in batch))
         self.items.sort(key=lambda item: (_KIND_ORDER[item.kind], item.number))
-        if self.standing.knows_releases:
-            self._write(pages.release_page, self._notes())
-        self._write_index()
-        self.folder.finish()
 
     def _places(self, kind: Kind, only: Collection[int] | None) -> dict[int, Place]:
         held = None if self.standing.knows_releases else self._present_places(kind)

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Select, bindparam, select, true
+from sqlalchemy import BigInteger, ColumnElement, Connection, FromClause, Select, bindparam, select, true
 
 from service.db.tables import filing
 from service.db.tables.mirror import releases, repositories
@@ -59,16 +59,9 @@ def filings(
 ) -> Iterator[tuple[int, Filing]]:
     """Every item of one kind, or `only` those with these numbers, by number."""
     ids = None if counted == Counted() else counted_releases(connection, repository_id, counted)
-
-    def narrowing(release: FromClause) -> ColumnElement[bool]:
-        # Written out, because there may be more than a statement has parameters. "+ 0" keeps the
-        # planner walking releases by date rather than looking up every id for every item.
-        return true() if ids is None else (release.c.id + 0).in_(bindparam(None, ids, literal_execute=True))
-
-    query = filing.rule(kind.table, narrowing).where(kind.scope == repository_id).order_by(kind.table.c.number)
-    if only is not None:
-        query = query.where(kind.table.c.number.in_(only))
-    return ((row.number, _filing(row)) for row in connection.execute(query))
+    query = _select_many(kind, narrowed=ids is not None, chosen=only is not None)
+    rows = connection.execute(query, {"repository_id": repository_id, "ids": ids, "numbers": list(only or ())})
+    return ((row.number, _filing(row)) for row in rows)
 
 
 def counted_releases(connection: Connection, repository_id: int, counted: Counted) -> list[int]:
@@ -86,6 +79,20 @@ def counted_releases(connection: Connection, repository_id: int, counted: Counte
 def with_whole_history(connection: Connection) -> set[int]:
     """The ids of the repositories whose release history the mirror can vouch for."""
     return set(connection.scalars(select(repositories.c.id).where(filing.vouched_for(repositories.c.id))))
+
+
+@cache  # Building the rule takes longer than running it on a small repository.
+def _select_many(kind: Kind, *, narrowed: bool, chosen: bool) -> Select[Any]:
+    # Written out, because there may be more than a statement has parameters.
+    ids = bindparam("ids", type_=BigInteger, expanding=True, literal_execute=True)
+
+    def narrowing(release: FromClause) -> ColumnElement[bool]:
+        # "+ 0" keeps the planner walking releases by date rather than looking up every id for every item.
+        return (release.c.id + 0).in_(ids) if narrowed else true()
+
+    number = kind.table.c.number
+    query = filing.rule(kind.table, narrowing).where(kind.scope == bindparam("repository_id")).order_by(number)
+    return query.where(number.in_(bindparam("numbers", expanding=True))) if chosen else query
 
 
 @cache

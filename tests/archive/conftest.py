@@ -57,7 +57,9 @@ class Files:
 
 
 @pytest.fixture
-def files(gapless, tmp_path):
+def files(gapless, tmp_path, monkeypatch):
+    # A new engine compiles every statement again, which would be most of these tests' time.
+    monkeypatch.setattr("service.cli.archive.open_context", lambda: gapless.context)
     return Files(gapless, tmp_path / "out")
 
 
@@ -72,6 +74,7 @@ def shipped(gapless, github, repo, files):
     issue = github.open_issue(repo, "Crash on start", labels=["bug"], at="2024-01-01T00:00:00Z")
     github.close(issue, at="2024-01-02T00:00:00Z")
     github.create_release(repo, "v1.0.0", at="2024-02-01T00:00:00Z")
+    github.webhooks.take()
     gapless.sweep()
-    files.update()
+    files.run()
     return issue

@@ -55,7 +55,7 @@ def test_a_run_killed_at_any_step_is_completed_by_the_next(gapless, github, repo
             break
         except Killed:
             # Going back to the earlier mirror makes a stray of everything that the killed run wrote.
-            update(earlier, archive)
+            update(earlier, Archive(files.root, Checkpoints(tmp_path, files.root)))
             assert files.tree() == expected, step
             shutil.rmtree(files.root)
     earlier.close()
@@ -92,16 +92,17 @@ def test_a_link_never_leads_out_of_the_archive(gapless, github, files, shipped, 
     assert files.tree(outside) == before
 
 
-@pytest.mark.parametrize("line", ['["../../../victim.md","",""]', '["README.md","",""]', "<<<<<<< HEAD"])
-def test_a_damaged_manifest_is_reported_and_not_obeyed(files, shipped, tmp_path, line):
+def test_a_damaged_manifest_is_reported_and_not_obeyed(files, shipped, tmp_path):
     (tmp_path / "victim.md").write_text("mine")
     (files.home / "README.md").write_text("mine")
-    with (files.home / ".gapless-manifest").open("a") as manifest:
-        manifest.write(f"{line}\n")
-    before = files.tree()
+    manifest = files.home / ".gapless-manifest"
+    sound = manifest.read_text()
 
-    assert ".gapless-manifest is damaged" in files.run(status=1).stderr
-    assert files.tree() == before and (tmp_path / "victim.md").exists()
+    for line in ('["../../../victim.md","",""]', '["README.md","",""]', "<<<<<<< HEAD"):
+        manifest.write_text(f"{sound}{line}\n")
+        before = files.tree()
+        assert ".gapless-manifest is damaged" in files.run(status=1).stderr
+        assert files.tree() == before and (tmp_path / "victim.md").exists()
 
 
 def test_our_files_come_back_if_deleted_edited_or_checked_out_with_crlf(files, shipped):

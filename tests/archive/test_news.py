@@ -14,9 +14,7 @@ def read(gapless, github, repo, files, shipped):
     """Runs, checks the result against a fresh run, and returns how many of the three items it read."""
     github.open_pull(repo)
     github.open_discussion(repo)
-    gapless.deliver()
-    gapless.settle()
-    files.run()
+    files.update()
 
     def run(*arguments):
         gapless.deliver()

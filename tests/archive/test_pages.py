@@ -79,7 +79,7 @@ def test_reviews_and_replies_are_nested_in_order_of_time(gapless, github, repo, 
         *("# Fix", "## Review by @ada", "almost", "### Comment by @ada", "nit", "#### Reply by @bo", "fixed"),
         *("## Comment by @bo", "pushed", "## Review by @ada"),
     ]
-    assert re.search(r": changes requested\n.* on a.py:3\n\n```diff\n@@.*: approved\n$", files.text(pull), re.DOTALL)
+    assert re.search(r": changes requested\n.* on `a.py:3`\n\n```diff\n@@.*: approved\n$", files.text(pull), re.DOTALL)
     assert outline(files.text(discussion)) == [
         *("# How?", "## Answer by @ada", "which", "### Reply by @bo", "this", "## Comment by @ghost", "bump")
     ]
@@ -129,6 +129,17 @@ def test_an_unclosed_code_fence_does_not_swallow_the_next_comment(body):
     page = pages.thread_page(Thread({"title": "T"}, body, [Post(1, "ada", None, "hello")], [], []))
 
     assert MarkdownIt().render(page.decode()).endswith("<h2>Comment by @ada</h2>\n<p>hello</p>\n")
+
+
+@pytest.mark.parametrize("path", ["src/__init__.py", "app/[id]/*.tsx", "`a``b<i>"])
+def test_paths_and_bots_are_written_as_one_would_search_for_them(path):
+    note = Post(1, "dependabot[bot]", None, "nit", path=path, line=3)
+
+    page = pages.thread_page(Thread({"title": "T"}, None, [], [], [note])).decode()
+
+    assert "@dependabot[bot]" in page and f"{path}:3" in page
+    heading = MarkdownIt().parse(page)[-5].children
+    assert [token.content for token in heading] == ["Comment by @dependabot[bot] on ", f"{path}:3"]
 
 
 def test_a_reply_outlives_its_deleted_parent_and_its_review():

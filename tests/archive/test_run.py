@@ -155,18 +155,16 @@ def test_naming_one_repository_leaves_the_others_alone(gapless, github, files, s
     assert "No mirrored repository matches" in files.run("acme/typo", status=2).stderr
 
 
-@pytest.mark.parametrize("where", ["file", "file/below", "locked/below"])
-def test_an_unwritable_folder_is_one_clear_line(gapless, shipped, tmp_path, where):
-    if where.startswith("locked") and os.geteuid() == 0:
-        pytest.skip("Root can write anywhere.")
+def test_an_unwritable_folder_is_one_clear_line(gapless, shipped, tmp_path):
     (tmp_path / "file").write_text("mine")
     (tmp_path / "locked").mkdir(mode=0o500)
 
-    result = gapless.cli("archive", tmp_path / where)
+    for where in ("file", "file/below", *(["locked/below"] if os.geteuid() else [])):  # Root can write anywhere.
+        result = gapless.cli("archive", tmp_path / where)
 
-    assert result.exit_code == 1
-    [line] = result.output.splitlines()
-    assert line.startswith(f"Error: Cannot write the archive in {tmp_path / where}: ")
+        assert result.exit_code == 1
+        [line] = result.output.splitlines()
+        assert line.startswith(f"Error: Cannot write the archive in {tmp_path / where}: ")
 
 
 def test_follow_writes_changes_as_they_arrive(gapless, github, repo, files, shipped, processes):
