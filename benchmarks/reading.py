@@ -77,15 +77,19 @@ def measure(client: Client, threads: int, samples: int) -> list[tuple[str, float
     first, last = zip(*((client.time(paths[1]), client.time(paths[-1])) for _ in range(samples // 4)), strict=True)
     starts = ("issues", "issues?state=all", "issues?state=all&sort=updated", "pulls?state=all", "issues/comments")
     starts = tuple(f"{REPOSITORY}/{start}{'&' if '?' in start else '?'}per_page=100" for start in starts)
+    sifted = ("labels=bug", "labels=bug&state=all", "sort=comments", "sort=comments&state=all")
+    sifted_paths = [f"{REPOSITORY}/issues?{each}&per_page=100" for each in sifted] * (samples // 10)
     found = client.p95(_search(each) for each in searches(rng, samples))
-    commonest = client.p95([_search(bulk.VOCABULARY[bulk.TOPICAL[0]])] * 10)
+    commonest = _search(bulk.VOCABULARY[bulk.TOPICAL[0]])
     return [
         ("One issue, p95", item, "ms", 10),
         ("A page of 100 issues in a whole walk, p95", _percentile(times, 95), "ms", 50),
         ("A first page of 100, which also counts its list, p95", client.p95(starts * (samples // 10)), "ms", 50),
+        ("A first page of 100 by label or by comment count, p95", client.p95(sifted_paths), "ms", 50),
         ("The last page of a walk against the second", _percentile(last, 50) / _percentile(first, 50), "x", WALK_RATIO),
         ("A search, p95", found, "ms", 100),
-        ("A search for the commonest word that is not filler, p95", commonest, "ms", None),
+        ("A search for the commonest word that is not filler, p95", client.p95([commonest] * 10), "ms", 100),
+        ("The same with an exact count, p95", client.p95([f"{commonest}&exact_count=true"] * 10), "ms", None),
     ]
 
 

@@ -74,7 +74,7 @@ def _condition(kind: Kind, name: str, value: str) -> Condition:
 def _person(kind: Kind, name: str, value: str) -> Condition:
     if value.lower() == "@me":
         raise UsageError(f"`{name}:@me` is not supported: a mirror's token is not a GitHub user. Name the login.")
-    login = f"{value[4:]}[bot]" if value.startswith("app/") else value.removeprefix("@")
+    login = value.removeprefix("@")
     match name:
         case "author":
             return conditions.written_by(kind, login)

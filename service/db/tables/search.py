@@ -24,6 +24,8 @@ search_erasures = table("search_erasures", column("pending", BigInteger))
 
 for _threads in (t.issues, t.pull_requests):
     Index(None, _threads.c.repository_id, _threads.c.state, _threads.c.created_at, _threads.c.number)
+    _by_comments = (_threads.c.repository_id, text("coalesce(comments, 0)"), _threads.c.number, _threads.c.state)
+    Index(f"ix_{_threads.name}_comments", *_by_comments)
     _planned = text("milestone_id IS NOT NULL")
     Index(None, _threads.c.milestone_id, _threads.c.state, sqlite_where=_planned, postgresql_where=_planned)
 for _comments in (t.issue_comments, t.review_comments):

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, exists, false, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, exists, false, func, or_, select
 
 from service.db.tables.mirror import labels, milestones, users
 from service.mirror import kinds
@@ -23,24 +23,36 @@ def same_text(column: ColumnElement[Any], value: str) -> Condition:
     return func.lower(column) == func.lower(value)
 
 
+def unindexed(connection: Connection, repository_id: ColumnElement[Any]) -> ColumnElement[Any]:
+    """Keeps SQLite, which has no statistics, from walking a whole repository instead of using a narrower index."""
+    return repository_id + 0 if connection.dialect.name == "sqlite" else repository_id
+
+
 def user_ids(login: str) -> Select[Any]:
+    """GitHub also writes a bot as `app/NAME`."""
+    login = f"{login[4:]}[bot]" if login.startswith("app/") else login
     return select(users.c.id).where(same_text(users.c.login, login))
 
 
-def linked(kind: Kind, field: str, targets: Select[Any] | list[int] | None = None) -> Condition:
+def linked(kind: Kind, field: str, targets: Select[Any] | None = None) -> Condition:
     """It has one of these labels, assignees or reviewers; with no targets, any at all."""
     if field not in kind.links:
         return false()
     repository_id, number, target = kind.links[field].c
     link = exists().where(repository_id == kind.scope, number == kind.table.c.number)
-    if isinstance(targets, list):
-        return link.where(target.in_(targets))
     # "+ 0": a thread has few links, but each of a thousand repositories may have a label of this name.
     return link if targets is None else link.where((target + 0).in_(targets))
 
 
 def labelled(kind: Kind, name: str) -> Condition:
     return linked(kind, "label_ids", select(labels.c.id).where(same_text(labels.c.name, name)))
+
+
+def labelled_in(connection: Connection, kind: Kind, repository_id: int, label_ids: list[int]) -> Condition:
+    """Within one repository, as a list of numbers: counting them is quicker than asking about each thread."""
+    owner, number, label_id = kind.links["label_ids"].c
+    here = unindexed(connection, owner) == repository_id
+    return kind.table.c.number.in_(select(number).where(here, label_id.in_(label_ids)))
 
 
 def assigned(kind: Kind, login: str) -> Condition:

@@ -57,14 +57,19 @@ def test_a_kind_that_cannot_be_read_is_refused_while_the_others_are_served(gaple
     github.expire_tokens()
     gapless.settle()
     assert gapless.get(f"{REPO}/issues").status_code == 503  # That list holds pull requests too.
+    assert gapless.get(f"{REPO}/milestones").status_code == 503  # And this one counts them.
 
 
 def test_a_row_that_could_not_be_stored_is_not_reported_as_absent(gapless, github):
     github.create_repository("acme/widgets")
     github.faults.poison(github.open_issue("acme/widgets", "Odd"))
+    github.faults.poison(github.create_release("acme/widgets", "v1"))
     gapless.sweep()
 
-    assert gapless.get(f"{REPO}/issues/1").status_code == 503
+    for path in ("issues/1", "releases/tags/v1", "releases/latest"):
+        refused = gapless.get(f"{REPO}/{path}")
+        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "30"), path
+    assert gapless.get(f"{REPO}/labels/absent").status_code == 404
     assert gapless.get(f"{REPO}/issues/2").status_code == 404
     assert gapless.get(f"{REPO}/issues").headers["X-Gapless-Incomplete"] == "true"
 
@@ -133,6 +138,16 @@ def test_since_finds_a_pull_request_as_soon_as_its_webhook_lands(gapless, github
     since = github.snapshot("acme/widgets")["pull_requests"][pull.number]["merged_at"]
     assert [each["number"] for each in gapless.get(f"{REPO}/issues?state=all&since={since}").json] == [pull.number]
     assert gapless.get(f"{REPO}/pulls/{pull.number}/merge").status_code == 204
+
+
+def test_a_pull_request_is_not_called_unmerged_for_want_of_knowing(gapless, github, issue):
+    pull = github.open_pull("acme/widgets", "Fix it", user="ci[bot]")
+    gapless.deliver()
+    assert gapless.get(f"{REPO}/pulls/{pull.number}/merge").status_code == 404
+    assert [each["number"] for each in gapless.get(f"{REPO}/issues?creator=app/ci").json] == [pull.number]
+
+    gapless.execute("update pull_requests set merged = null")
+    assert gapless.get(f"{REPO}/pulls/{pull.number}/merge").status_code == 501
 
 
 def test_a_forks_head_has_its_name_and_nothing_made_up(gapless, github, issue):

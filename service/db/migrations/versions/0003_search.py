@@ -64,9 +64,15 @@ def upgrade() -> None:
     for table in ("issues", "pull_requests"):
         columns = ["repository_id", "state", "created_at", "number"]
         op.create_index(f"ix_{table}_repository_id_state_created_at_number", table, columns)
-        columns = ["milestone_id", "state"]
         op.create_index(
-            f"ix_{table}_milestone_id_state", table, columns, sqlite_where=planned, postgresql_where=planned
+            f"ix_{table}_comments", table, ["repository_id", sa.text("coalesce(comments, 0)"), "number", "state"]
+        )
+        op.create_index(
+            f"ix_{table}_milestone_id_state",
+            table,
+            ["milestone_id", "state"],
+            sqlite_where=planned,
+            postgresql_where=planned,
         )
     for table in ("issue_comments", "review_comments"):
         op.create_index(f"ix_{table}_repository_id_id", table, ["repository_id", "id"])
@@ -135,31 +141,43 @@ def _postgresql() -> list[str]:
     for source in SOURCES:
         name, table = source.name, source.table
         changed = " OR ".join(f"old.{column} IS DISTINCT FROM new.{column}" for column in source.watched)
+        edited = ", ".join(f"new.{column} AS {column}" for column in source.watched)
         run = f"EXECUTE FUNCTION {name}()"
         statements += [
             # It runs as its owner, so that whoever may edit the public tables needs no other grant.
             f"""CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
                 SET search_path = {_own_schema()}, pg_temp AS $$ BEGIN
-                IF TG_OP = 'TRUNCATE' THEN
+                IF TG_OP = 'INSERT' THEN
+                    {_index_rows(source, "added")};
+                ELSIF TG_OP = 'TRUNCATE' THEN
                     DELETE FROM search_posts WHERE source = {SOURCES.index(source)};
-                ELSIF TG_OP <> 'INSERT' THEN
+                ELSE
                     DELETE FROM search_posts WHERE {source.post("old")} AND number = old.{source.number};
                 END IF;
-                IF TG_OP IN ('INSERT', 'UPDATE') AND {source.present("new")} THEN
-                    INSERT INTO search_posts ({COLUMNS}, words)
-                    VALUES ({source.values("new")}, to_tsvector('search_english', search_plain(new.{source.text})));
+                IF TG_OP = 'UPDATE' THEN
+                    {_index_rows(source, f"(SELECT {edited})")};
                 END IF;
                 RETURN NULL;
             END $$""",
             f"REVOKE ALL ON FUNCTION {name}() FROM PUBLIC",
-            f"CREATE TRIGGER {name}_write AFTER INSERT OR DELETE ON {table} FOR EACH ROW {run}",
+            # Once a statement, since rows arrive in batches.
+            f"CREATE TRIGGER {name}_insert AFTER INSERT ON {table} REFERENCING NEW TABLE AS added {run}",
+            f"CREATE TRIGGER {name}_delete AFTER DELETE ON {table} FOR EACH ROW {run}",
             f"CREATE TRIGGER {name}_update AFTER UPDATE ON {table} FOR EACH ROW WHEN ({changed}) {run}",
             f"CREATE TRIGGER {name}_truncate AFTER TRUNCATE ON {table} {run}",
-            f"""INSERT INTO search_posts ({COLUMNS}, words)
-                SELECT {source.values("t")}, to_tsvector('search_english', search_plain(t.{source.text}))
-                FROM {table} t WHERE {source.present("t")}""",
+            _index_rows(source, table),
         ]
-    return [*statements, "CREATE INDEX search_posts_words ON search_posts USING gin (words)"]
+    return [
+        *statements,
+        "CREATE INDEX search_posts_words ON search_posts USING gin (words)",
+        f"CREATE INDEX search_posts_titles ON search_posts USING gin (words) WHERE place = {TITLE}",
+    ]
+
+
+def _index_rows(source: Source, rows: str) -> str:
+    return f"""INSERT INTO search_posts ({COLUMNS}, words)
+        SELECT {source.values("t")}, to_tsvector('search_english', search_plain(t.{source.text}))
+        FROM {rows} t WHERE {source.present("t")}"""
 
 
 def _own_schema() -> str:

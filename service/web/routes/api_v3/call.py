@@ -63,7 +63,7 @@ class Call:
             self.headers["X-Gapless-Incomplete"] = "true"
 
     def insist_on_whole(self) -> None:
-        by_parameter = parameters.choice("allow_incomplete", "false", "true", "0", "1") in ("true", "1")
+        by_parameter = parameters.flag("allow_incomplete")
         by_header = request.headers.get(OPT_IN_HEADER, "").lower() in ("true", "1")
         if self.gaps.reasons and not (by_parameter or by_header):
             raise refusals.incomplete(self.gaps.reasons[0])
@@ -78,8 +78,14 @@ class Call:
         if among[0] in (kinds.ISSUE, kinds.DISCUSSION) and rows.load_tombstones(self.connection, refs):
             raise Refusal(410, f"This {among[0].name} was deleted, or moved elsewhere")
         if any((ref.repository_id, ref.kind.name, key) in self.gaps.parked for ref in refs):
-            raise Refusal(503, "GitHub has this, but it could not be stored. `gapless dlq list` says why.")
+            raise refusals.not_stored("GitHub has this, but it")
         raise refusals.not_found()
+
+    def absent(self, kind: Kind) -> Refusal:
+        """For what is sought by something other than its key, and so may be any row that could not be stored."""
+        if any(name == kind.name for _, name, _ in self.gaps.parked):
+            return refusals.not_stored(f"It is not here, but GitHub has a {kind.name} that")
+        return refusals.not_found()
 
     def is_enabled(self, kind: Kind) -> bool:
         """GitHub hides the issues or discussions of a repository that has switched them off."""

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import select
 
 from service.db.tables.mirror import labels, milestones, releases
-from service.mirror.kinds import LABEL, MILESTONE, RELEASE, Kind
+from service.mirror.kinds import ISSUE, LABEL, MILESTONE, PULL_REQUEST, RELEASE, Kind
 from service.mirror.reads import related
 from service.mirror.reads.conditions import Condition, same_text
 from service.mirror.reads.pages import Listing, Part
@@ -18,6 +18,8 @@ from service.web.routes.api_v3.routing import repository_route
 
 #: GitHub shows drafts only to those who may push, and we hear of only some.
 _PUBLISHED = releases.c.draft.is_not(True)
+#: A milestone's counts come from the rows that we hold.
+_COUNTED = (MILESTONE, ISSUE, PULL_REQUEST)
 
 
 @repository_route("/releases", RELEASE, takes="after")
@@ -30,7 +32,7 @@ def get_latest_release(call: Call) -> Json:
     call.headers["X-Gapless-Note"] = "The newest full release by created_at; a maintainer's own pick is not mirrored."
     for ref, _ in _newest_first(call, releases.c.prerelease.is_not(True)).at(call.connection, 0, 1):
         return call.shapes.of(call.find(ref.key, RELEASE))
-    raise not_found()
+    raise call.absent(RELEASE)
 
 
 @repository_route("/releases/tags/<path:tag>", RELEASE)
@@ -55,7 +57,7 @@ def get_asset(call: Call, asset_id: int) -> Json:
         for index, asset in enumerate(assets or ()):
             if asset.get("id") == asset_id:
                 return call.shapes.assets(_release(call, release_id))[index]
-    raise not_found()
+    raise call.absent(RELEASE)
 
 
 @repository_route("/labels", LABEL)
@@ -72,7 +74,7 @@ def get_label(call: Call, name: str) -> Json:
     return call.shapes.of(_only(call, LABEL, same_text(labels.c.name, name)))
 
 
-@repository_route("/milestones", MILESTONE, takes="state sort direction")
+@repository_route("/milestones", *_COUNTED, takes="state sort direction")
 def list_milestones(call: Call) -> list[Json]:
     order = _due if parameters.choice("sort", "due_on", "completeness") == "due_on" else _completeness
     refs = related.keys(call.connection, MILESTONE, call.repository.id, *filters.state(MILESTONE))
@@ -80,7 +82,7 @@ def list_milestones(call: Call) -> list[Json]:
     return list(paging.sliced(call, found[::-1] if parameters.descending(default=False) else found))
 
 
-@repository_route("/milestones/<id:number>", MILESTONE)
+@repository_route("/milestones/<id:number>", *_COUNTED)
 def get_milestone(call: Call, number: int) -> Json:
     return call.shapes.of(_only(call, MILESTONE, milestones.c.number == number))
 
@@ -100,7 +102,7 @@ def _only(call: Call, kind: Kind, *where: Condition) -> Ref:
     """The newest, should a name have been reused before we heard that its old holder is gone."""
     for ref in reversed(related.keys(call.connection, kind, call.repository.id, *where)):
         return call.find(ref.key, kind)
-    raise not_found()
+    raise call.absent(kind)
 
 
 def _due(milestone: Json) -> Any:

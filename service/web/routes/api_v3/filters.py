@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, func
+from sqlalchemy import ColumnElement, func, literal_column
 
 from service.db.tables.mirror import labels
 from service.mirror.kinds import LABEL, Kind
@@ -36,7 +36,7 @@ def threads(call: Call, kind: Kind) -> list[Condition]:
     where = state(kind)
     for name in sorted(names):  # Given the ids, the planner can tell a rare label from a common one.
         found = related.keys(call.connection, LABEL, call.repository.id, conditions.same_text(labels.c.name, name))
-        where.append(conditions.linked(kind, "label_ids", [label.key for label in found]))
+        where.append(conditions.labelled_in(call.connection, kind, call.repository.id, [label.key for label in found]))
     if creator := parameters.text("creator"):
         where.append(conditions.written_by(kind, creator))
     return where
@@ -44,7 +44,7 @@ def threads(call: Call, kind: Kind) -> list[Condition]:
 
 def sorted_by(kind: Kind, sort: str) -> ColumnElement[Any]:
     if sort in ("comments", "popularity"):
-        return func.coalesce(conditions.comment_count(kind), 0)
+        return func.coalesce(conditions.comment_count(kind), literal_column("0"))  # As its index has it.
     return kind.table.c[f"{sort.removesuffix('_at')}_at"]
 
 

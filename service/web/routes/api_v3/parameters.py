@@ -35,6 +35,10 @@ def choice(name: str, *options: str) -> str:
     return value
 
 
+def flag(name: str) -> bool:
+    return choice(name, "false", "true", "0", "1") in ("true", "1")
+
+
 def descending(*, default: bool, name: str = "direction") -> bool:
     return choice(name, *(("desc", "asc") if default else ("asc", "desc"))) == "desc"
 

@@ -26,14 +26,16 @@ def list_pulls(call: Call) -> list[Json]:
     return paging.page(call, Listing(call.repository.id, [part], parameters.descending(default=sort == "created")))
 
 
-@repository_route("/pulls/<id:number>", PULL_REQUEST)
+@repository_route("/pulls/<id:number>", PULL_REQUEST, REVIEW_COMMENT)  # It counts them.
 def get_pull(call: Call, number: int) -> Json:
     return call.shapes.whole_pull_request(call.find(number, PULL_REQUEST))
 
 
 @repository_route("/pulls/<id:number>/merge", PULL_REQUEST)
 def check_merged(call: Call, number: int) -> None:
-    if not call.shapes.rows[call.find(number, PULL_REQUEST)]["merged"]:
+    if (merged := call.shapes.rows[call.find(number, PULL_REQUEST)]["merged"]) is None:
+        raise ask_github("Gapless has not been told whether this is merged.")
+    if not merged:
         raise not_found()
 
 

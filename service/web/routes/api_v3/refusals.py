@@ -39,6 +39,11 @@ def incomplete(reason: str) -> Refusal:
     return Refusal(503, f"{reason} {advice}", {"Retry-After": str(_RETRY_SECONDS)})
 
 
+def not_stored(subject: str) -> Refusal:
+    message = f"{subject} could not be stored. `gapless dlq list` says why."
+    return Refusal(503, message, {"Retry-After": str(_RETRY_SECONDS)})
+
+
 def ask_github(reason: str) -> Refusal:
     """Never a 404, which a client would take to mean that the thing does not exist."""
     api = current_context().settings.github_api_url
