@@ -6,8 +6,7 @@ import re
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -26,11 +25,13 @@ from service.work import dead_letters, inbox
 from tests.support import servers
 
 TARGET_MS = 200
+ROUNDS = 3
 PAGES = (
     *("/?period=24h", "/repositories", "/repositories?page=2", "/board", "/board?lane=done&page=20"),
     *("/board?label=bug", "/board?author=user1", "/board?assignee=user1", "/board?repository=acme/repo-1*"),
-    *("/board?q=deadlock", "/board?q=error", "/board?q=timeout+cache&label=bug", "/board/1/1"),
-    *("/deliveries", "/deliveries?status=dead", "/deliveries/1", "/requests", "/dead-letters", "/dead-letters/1"),
+    *("/board?q=deadlock", "/board?q=error", "/board?q=error&label=bug", "/board?q=timeout+cache&label=bug"),
+    *("/board/1/1", "/deliveries", "/deliveries?status=dead", "/deliveries/1", "/requests"),
+    *("/dead-letters", "/dead-letters/1"),
 )
 ADMIN_PAGES = ("/setup", "/requests/0")
 
@@ -72,7 +73,7 @@ def fill(context: Context, repositories: int) -> None:
             connection.exec_driver_sql("ANALYZE")
 
 
-def time_pages(context: Context, rounds: int) -> dict[str, float]:
+def time_pages(context: Context) -> dict[str, float]:
     """Median milliseconds of each page, for the admin and for a token that is limited by a pattern."""
     app, timings = create_app(context), {}
     with context.db.write() as connection:
@@ -86,7 +87,7 @@ def time_pages(context: Context, rounds: int) -> dict[str, float]:
         client.post("/sign-in", data={"token": token, "csrf_token": csrf_token})
         for path in paths:
             samples = []
-            for _ in range(rounds + 1):
+            for _ in range(ROUNDS + 1):
                 started = time.perf_counter()
                 if (status := client.get(path).status_code) != 200:
                     raise RuntimeError(f"{path} answered {status}.")
@@ -95,26 +96,28 @@ def time_pages(context: Context, rounds: int) -> dict[str, float]:
     return timings
 
 
-@contextmanager
-def _database(name: str, folder: Path) -> Iterator[str]:
-    if name == "SQLite":
-        yield f"sqlite:///{servers.migrated_sqlite(folder)}"
-    else:
-        with servers.Postgres() as server, server.database() as url:
-            yield url
+def _open(url: str) -> Context:
+    secrets = {"gapless_admin_token": "benchmark", "gapless_secret_key": "benchmark"}
+    offline = {"github_api_url": "http://127.0.0.1:9", "redis_url": None}
+    return Context.open(load_settings(_env_file=None, database_url=url, **secrets, **offline))
+
+
+def measure(repositories: int) -> dict[str, dict[str, float]]:
+    """By database, then by page. Filling is most of the work, so the two are filled side by side."""
+    with tempfile.TemporaryDirectory() as folder, servers.Postgres() as server, server.database() as url:
+        contexts = {"SQLite": _open(f"sqlite:///{servers.migrated_sqlite(Path(folder))}"), "PostgreSQL": _open(url)}
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda context: fill(context, repositories), contexts.values()))
+        timings = {name: time_pages(context) for name, context in contexts.items()}
+        for context in contexts.values():
+            context.db.close()
+    return timings
 
 
 def run(quick: bool) -> list[dict[str, object]]:
     repositories = 100 if quick else 1000
     results: list[dict[str, object]] = []
-    for name in ("SQLite", "PostgreSQL"):
-        with tempfile.TemporaryDirectory() as folder, _database(name, Path(folder)) as url:
-            secrets = {"gapless_admin_token": "benchmark", "gapless_secret_key": "benchmark"}
-            offline = {"github_api_url": "http://127.0.0.1:9", "redis_url": None}
-            context = Context.open(load_settings(_env_file=None, database_url=url, **secrets, **offline))
-            fill(context, repositories)
-            timings = time_pages(context, rounds=3 if quick else 5)
-            context.db.close()
+    for name, timings in measure(repositories).items():
         if "--pages" in sys.argv:
             print(*(f"{name} {ms:6.0f} ms  {page}" for page, ms in timings.items()), sep="\n", file=sys.stderr)
         slowest = max(timings, key=timings.__getitem__)

@@ -1,9 +1,10 @@
 """Issues and pull requests across repositories, sorted into lanes by where they stand."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -12,14 +13,11 @@ from sqlalchemy import (
     Connection,
     Row,
     Select,
-    Subquery,
     Text,
-    case,
     cast,
-    exists,
     false,
     func,
-    or_,
+    literal_column,
     select,
     text,
     tuple_,
@@ -28,9 +26,12 @@ from sqlalchemy import (
 from service.db.tables import mirror as t
 from service.mirror import kinds
 from service.mirror.kinds import ISSUE, PULL_REQUEST, Kind
+from service.mirror.reads.conditions import same_text, user_ids, written_by
 
 Key = tuple[int, int]  # Repository id and number.
 
+_MANY_REPOSITORIES = 300
+_FEW_THREADS = 500
 _VERDICTS = ("approved", "changes_requested", "dismissed")
 
 
@@ -49,7 +50,7 @@ class Filters:
     label: str = ""
     author: str = ""
     assignee: str = ""
-    among: Collection[Key] | None = None
+    among: Mapping[Kind, Collection[Key]] | None = None
 
 
 class Card(NamedTuple):
@@ -76,30 +77,27 @@ def columns(
 ) -> dict[Lane, Column]:
     """Each lane's total, and `size` of its cards, last updated first. With `only`, other lanes get no cards."""
     found = {lane: Column() for lane in Lane}
+    depths = {lane: skip + size if only in (None, lane) else 0 for lane in Lane}
     places: dict[Lane, list[_Place]] = defaultdict(list)
     for kind in filters.kinds:
-        for lane, total, row in _leaders(connection, kind, filters, skip + size):
+        for lane, total, rows in _leaders(connection, kind, list(_conditions(kind, filters)), depths):
             found[lane].total += total
-            updated = row.updated_at.timestamp() if row.updated_at else 0
-            places[lane].append(_Place(updated, (row.repository_id, row.number), kind))
-    for lane in [only] if only else Lane:
-        shown = sorted(places[lane], key=lambda place: (place.updated, place.key), reverse=True)[skip : skip + size]
-        cards = {kind: _cards(connection, kind, [p.key for p in shown if p.kind is kind]) for kind in filters.kinds}
+            places[lane] += (_Place(at.timestamp() if at else 0, (owner, n), kind) for owner, n, at, *_ in rows)
+    shown = {lane: sorted(places[lane], key=itemgetter(0, 1), reverse=True)[skip : skip + size] for lane in Lane}
+    every = [place for lane in Lane for place in shown[lane]]
+    cards = {kind: _cards(connection, kind, [p.key for p in every if p.kind is kind]) for kind in filters.kinds}
+    for lane in Lane:
         # A row can be deleted between the two reads.
-        found[lane].cards = [cards[p.kind][p.key] for p in shown if p.key in cards[p.kind]]
+        found[lane].cards = [cards[p.kind][p.key] for p in shown[lane] if p.key in cards[p.kind]]
     return found
 
 
-def narrowed(connection: Connection, filters: Filters, found: Subquery, *, most: int) -> Filters:
-    """Only the `most` last updated of a search's hits that pass the filters, so that the search runs once."""
-    query = select(found.c.repository_id, found.c.number).order_by(*_newest_first(found.c)).limit(most)
-    if any(conditions := [list(_conditions(kind, filters)) for kind in filters.kinds]):
-        passes = [
-            exists().where(kind.scope == found.c.repository_id, kind.table.c.number == found.c.number, *each)
-            for kind, each in zip(filters.kinds, conditions, strict=True)
-        ]
-        query = query.where(or_(*passes))
-    return Filters(kinds=filters.kinds, among=[(row[0], row[1]) for row in connection.execute(query)])
+def in_repositories(repository_id: ColumnElement[Any], ids: Collection[int]) -> ColumnElement[bool]:
+    """With the ids written out: to bind a thousand takes longer than most queries do."""
+    listed = ",".join(str(int(each)) for each in ids)
+    # "+ 0": for so many, it is cheaper to test each row than to go down an index once for each id.
+    tested = repository_id + literal_column("0") if len(ids) > _MANY_REPOSITORIES else repository_id
+    return tested.bool_op("IN")(literal_column(f"({listed})")) if ids else false()
 
 
 def labels_of(connection: Connection, kind: Kind, keys: Collection[Key]) -> dict[Key, list[Row[*tuple[Any, ...]]]]:
@@ -116,63 +114,54 @@ def labels_of(connection: Connection, kind: Kind, keys: Collection[Key]) -> dict
     return found
 
 
-def _leaders(connection: Connection, kind: Kind, filters: Filters, depth: int) -> Iterator[tuple[Lane, int, Any]]:
-    """The first `depth` rows of each lane. The first of each comes with the lane's total, the others with 0."""
+def _leaders(
+    connection: Connection, kind: Kind, conditions: Sequence[ColumnElement[bool]], depths: Mapping[Lane, int]
+) -> Iterator[tuple[Lane, int, Sequence[Any]]]:
+    """Each lane's total and its first rows, which start with repository id, number and time."""
     c = kind.table.c
-    matching = select(c.repository_id, c.number, c.updated_at).where(*_conditions(kind, filters))
+    matching = select(c.repository_id, c.number, c.updated_at).where(*conditions)
     totals = dict(connection.execute(matching.with_only_columns(c.state, func.count()).group_by(c.state)).all())
+    newest_first = matching.order_by(c.updated_at.desc(), c.repository_id.desc(), c.number.desc())
     for lane, state in ((Lane.OPEN, "open"), (Lane.DONE, "closed")):
-        query = matching.where(c.state == state)
-        if kind is PULL_REQUEST and lane is Lane.OPEN:
-            for pull in connection.execute(_ranked_by_review(query, depth)):
-                yield Lane(pull.lane), pull.total if pull.place == 1 else 0, pull
+        if state not in totals:
             continue
-        for place, row in enumerate(connection.execute(query.order_by(*_newest_first(c)).limit(depth))):
-            yield lane, 0 if place else totals.get(state, 0), row
+        query = newest_first.where(c.state == state)
+        if kind is PULL_REQUEST and lane is Lane.OPEN:
+            for stage, pulls in _by_review(connection, query).items():
+                yield stage, len(pulls), pulls[: depths[stage]]
+        else:
+            # Shown a limit, PostgreSQL walks every row in order of time, though only a few match.
+            query = query.limit(depths[lane]) if totals[state] > _FEW_THREADS else query
+            yield lane, totals[state], connection.execute(query).all()[: depths[lane]] if depths[lane] else []
 
 
-def _newest_first(c: Any) -> list[ColumnElement[Any]]:
-    return [c.updated_at.desc(), c.repository_id.desc(), c.number.desc()]
+def _by_review(connection: Connection, open_pulls: Select[Any, Any, Any]) -> dict[Lane, list[Row[*tuple[Any, ...]]]]:
+    """Open pull requests are few, and three plain reads cost half of what sorting them in SQL does."""
+    pull, review, asked = t.pull_requests.c, t.reviews.c, t.pull_request_reviewers.c
 
+    def of_these(c: Any, *more: Any) -> Select[*tuple[Any, ...]]:
+        query = open_pulls.order_by(None).with_only_columns(c.repository_id, c.pull_number, *more)
+        return query.where(c.repository_id == pull.repository_id, c.pull_number == pull.number)
 
-def _ranked_by_review(open_pulls: Select[Any, Any, Any], depth: int) -> Select[Any]:
-    # Materialised, or the lane would be worked out again for each place that names it.
-    laned = open_pulls.add_columns(_review_lane().label("lane")).cte().prefix_with("MATERIALIZED")
-    ranked = select(
-        laned,
-        func.row_number().over(partition_by=laned.c.lane, order_by=_newest_first(laned.c)).label("place"),
-        func.count().over(partition_by=laned.c.lane).label("total"),
-    ).subquery()
-    return select(ranked).where(ranked.c.place <= depth)
-
-
-def _review_lane() -> ColumnElement[str]:
-    """Only a reviewer's latest verdict stands, and a mere comment is no verdict."""
-    pull, review, later = t.pull_requests.c, t.reviews.c, t.reviews.alias().c
-    of_pull = (review.repository_id == pull.repository_id) & (review.pull_number == pull.number)
-    superseded = exists().where(
-        later.repository_id == review.repository_id,
-        later.pull_number == review.pull_number,
-        later.user_id.is_not_distinct_from(review.user_id),
-        later.state.in_(_VERDICTS),
-        tuple_(later.submitted_at, later.id) > tuple_(review.submitted_at, review.id),
-    )
-
-    def stands(verdict: str) -> ColumnElement[bool]:
-        return exists().where(of_pull, review.state == verdict, ~superseded)
-
-    asked = t.pull_request_reviewers.c
-    under_review = or_(
-        exists().where(of_pull, review.user_id.is_distinct_from(pull.user_id)),
-        exists().where(asked.repository_id == pull.repository_id, asked.pull_number == pull.number),
-        cast(pull.requested_teams, Text) != "[]",
-    )
-    return case(
-        (pull.draft, Lane.DRAFT.value),
-        (stands("approved") & ~stands("changes_requested"), Lane.APPROVED.value),
-        (under_review, Lane.IN_REVIEW.value),
-        else_=Lane.OPEN.value,
-    )
+    under_review = {(owner, number) for owner, number in connection.execute(of_these(asked)).all()}
+    verdicts: dict[Key, dict[int | None, str]] = defaultdict(dict)
+    reviews = of_these(review, review.user_id, review.state, pull.user_id).order_by(review.submitted_at, review.id)
+    for owner, number, reviewer, state, author in connection.execute(reviews).all():
+        if reviewer != author:
+            under_review.add((owner, number))
+        if state in _VERDICTS:  # Only a reviewer's latest stands, and a mere comment is none.
+            verdicts[owner, number][reviewer] = state
+    found = defaultdict(list)
+    for row in connection.execute(open_pulls.add_columns(pull.draft, cast(pull.requested_teams, Text) != "[]")).all():
+        owner, number, _, draft, team_asked = row
+        standing = verdicts[owner, number].values()
+        if draft:
+            found[Lane.DRAFT].append(row)
+        elif "approved" in standing and "changes_requested" not in standing:
+            found[Lane.APPROVED].append(row)
+        else:
+            found[Lane.IN_REVIEW if team_asked or (owner, number) in under_review else Lane.OPEN].append(row)
+    return found
 
 
 def _conditions(kind: Kind, filters: Filters) -> Iterator[ColumnElement[bool]]:
@@ -183,19 +172,15 @@ def _conditions(kind: Kind, filters: Filters) -> Iterator[ColumnElement[bool]]:
         return tuple_(c.repository_id, c.number).in_(select(repository_id, number).where(target.in_(targets)))
 
     if filters.repository_ids is not None:
-        yield c.repository_id.in_(filters.repository_ids)
+        yield in_repositories(c.repository_id, filters.repository_ids)
     if filters.among is not None:
-        yield _one_of(c.repository_id, c.number, filters.among)
+        yield _one_of(c.repository_id, c.number, filters.among.get(kind, ()))
     if filters.label:
-        yield linked("label_ids", select(t.labels.c.id).where(func.lower(t.labels.c.name) == func.lower(filters.label)))
+        yield linked("label_ids", select(t.labels.c.id).where(same_text(t.labels.c.name, filters.label)))
     if filters.author:
-        yield c.user_id.in_(_user(filters.author))
+        yield written_by(kind, filters.author)
     if filters.assignee:
-        yield linked("assignee_ids", _user(filters.assignee))
-
-
-def _user(login: str) -> Select[Any]:
-    return select(t.users.c.id).where(func.lower(t.users.c.login) == login.lower())
+        yield linked("assignee_ids", user_ids(filters.assignee))
 
 
 def _one_of(repository_id: Any, number: Any, keys: Collection[Key]) -> ColumnElement[bool]:

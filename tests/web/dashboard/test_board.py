@@ -69,12 +69,16 @@ def test_filters_narrow_the_board_and_combine(gapless, github, admin):
         "assignee=bob": {"Crash"},
         "q=deadlock": {"Crash", "Fix the deadlock"},
         "q=deadlock&author=bob": {"Fix the deadlock"},
+        "q=deadlock&label=BUG&assignee=@Bob&repository=wid*": {"Crash"},
+        "q=deadlock&repository=docs": set(),
+        "q=is:issue&type=pull_request": set(),
         "q=is:pr": {"Fix the deadlock"},
         "label=%25' or 1=1": set(),
     }.items():
         page = admin.open(f"/board?{query}")
         assert (page.status, set(titles(page))) == (200, expected), query
     assert "Nothing matches" in page.text
+    assert "no discussions" in admin.open("/board?q=is:discussion").text
     assert "cannot be searched" in admin.open("/board?q=repo:acme/nowhere").text
 
 
@@ -92,7 +96,33 @@ def test_a_long_lane_pages_through_every_card_once_and_a_cut_search_says_so(gapl
 
     monkeypatch.setattr(board_pages, "MOST_SEARCH_HITS", 2)
     page = admin.open("/board?q=item")
-    assert titles(page) == ["Item 59", "Item 58"] and "only the 2 last updated" in page.text
+    assert titles(page) == ["Item 59", "Item 58"] and "only the 2 best matches" in page.text
+    page = admin.open("/board?q=item&type=pull_request")
+    assert titles(page) == ["Item 57", "Item 54"]
+    monkeypatch.setattr(board_pages, "MOST_SEARCH_HITS", 60)
+    assert "best matches" not in admin.open("/board?q=item").text
+
+
+@pytest.mark.both_databases
+def test_the_plans_for_a_large_mirror_give_the_same_pages(gapless, github, visitor, monkeypatch):
+    for name in ("widgets", "gears", "hush"):
+        repository = github.create_repository(f"acme/{name}")
+        for number in range(7):
+            gapless.clock.shift(1)
+            github.open_issue(repository, f"{name} {number}")
+    gapless.sweep()
+    reader = visitor().sign_in(gapless.token("acme/*s"))
+    expected = [f"{name} {number}" for name in ("gears", "widgets") for number in reversed(range(7))][:12]
+    assert titles(reader.open("/board")) == expected
+
+    monkeypatch.setattr(board, "_FEW_THREADS", 0)
+    monkeypatch.setattr(board, "_MANY_REPOSITORIES", 0)
+
+    assert titles(reader.open("/board")) == expected
+    assert "It holds 14 issues" in reader.open("/").text
+    assert titles(reader.open("/board?q=hush&repository=*")) == []
+    gapless.execute("update repositories set full_name = 'acme/gear' where name = 'gears'")
+    assert "It holds 7 issues" in reader.open("/").text
 
 
 def test_bad_parameters_are_refused_in_words(admin):

@@ -144,6 +144,15 @@ def test_a_dead_letter_shows_cause_and_payload_and_is_dismissed_once_with_a_reas
     assert "<b>Known</b>" in admin.open(f"/dead-letters/{letter}").text
 
 
+def test_a_job_that_was_set_aside_can_be_dismissed_to_end_its_warning(gapless, github, widgets, admin):
+    letter = deliver_unreadable(gapless, github, widgets)
+    gapless.execute("update dead_letters set state = 'set_aside'")
+    assert "had to be set aside" in admin.open("/").text
+    admin.open(f"/dead-letters/{letter}")
+    admin.press("Dismiss", reason="Seen")
+    assert "had to be set aside" not in admin.open("/").text
+
+
 def test_the_backoff_panel_agrees_with_health_and_a_replay_ends_the_wait(gapless, widgets, admin):
     with gapless.context.db.write() as connection:
         letter = dead_letters.bury(connection, "sync", str(widgets.id), "It broke.", repository_id=widgets.id)

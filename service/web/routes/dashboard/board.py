@@ -10,16 +10,19 @@ from service.errors import UsageError
 from service.mirror import board, filing, repositories, search, thread
 from service.mirror.board import Filters, Lane
 from service.mirror.kinds import DISCUSSION, ISSUE, PULL_REQUEST
+from service.mirror.search_query import Qualifier
 from service.web.auth import current_context
 from service.web.routes.dashboard import markdown
 from service.web.routes.dashboard.frame import ID, PAGE_SIZE, argument, skipped
-from service.web.routes.dashboard.repositories import visible
+from service.web.routes.dashboard.repositories import named, names
 from service.web.routes.dashboard.sessions import access
+from service.web.routes.dashboard.viewer import Narrowed
 
 CARDS_PER_LANE = 12
 MOST_SEARCH_HITS = 300
 
 _TYPES = {kind.name: kind for kind in (ISSUE, PULL_REQUEST)}
+_IS = {ISSUE: "issue", PULL_REQUEST: "pr"}
 _GITHUB_PATHS = {ISSUE: "issues", PULL_REQUEST: "pull", DISCUSSION: "discussions"}
 
 
@@ -32,13 +35,13 @@ def board_page() -> tuple[str, int]:
     typed = {name: argument(name) for name in ("q", "repository", "label", "author", "assignee")}
     typed["type"] = argument("type", _TYPES)
     lane = Lane(chosen) if (chosen := argument("lane", list(Lane))) else None
-    problem = None
+    problem, capped = None, False
     with current_context().db.read() as connection:
-        names = [each.full_name for each in visible(connection)]
+        everything = names(connection)
         try:
-            filters = _filters(connection, typed)
+            filters, capped = _filters(connection, typed, named(everything, typed["repository"]))
         except UsageError as error:
-            filters, problem = Filters(among=[]), str(error)
+            filters, problem = Filters(among={}), str(error)
         size, skip = (PAGE_SIZE, skipped()) if lane else (CARDS_PER_LANE, 0)
         columns = board.columns(connection, filters, size=size, skip=skip, only=lane)
     page = render_template(
@@ -48,27 +51,32 @@ def board_page() -> tuple[str, int]:
         lane=lane,
         typed=typed,
         filtered=any(typed.values()),
-        capped=MOST_SEARCH_HITS if len(filters.among or ()) == MOST_SEARCH_HITS else None,
-        names=names,
+        capped=MOST_SEARCH_HITS if capped else None,
+        names=sorted(everything.values(), key=str.lower),
         problem=problem,
     )
     return page, 422 if problem else 200
 
 
-def _filters(connection: Connection, typed: dict[str, str]) -> Filters:
-    name = typed["repository"]
-    limited = access().patterns is not None and not typed["q"]  # A search applies the token's limits itself.
-    filters = Filters(
-        repository_ids=[each.id for each in visible(connection, name)] if name or limited else None,
-        kinds=[_TYPES[typed["type"]]] if typed["type"] else list(_TYPES.values()),
-        label=typed["label"],
-        author=typed["author"].removeprefix("@"),
-        assignee=typed["assignee"].removeprefix("@"),
-    )
+def _filters(connection: Connection, typed: dict[str, str], chosen: dict[int, str]) -> tuple[Filters, bool]:
+    """What to show, and whether a search found more than that."""
+    kinds = [_TYPES[typed["type"]]] if typed["type"] else list(_TYPES.values())
+    fields = {"label": typed["label"]} | {name: typed[name].removeprefix("@") for name in ("author", "assignee")}
     if not typed["q"]:
-        return filters
-    found = search.matching(connection, access(), search.parse(typed["q"]), filters.kinds)
-    return board.narrowed(connection, filters, found, most=MOST_SEARCH_HITS)
+        limited = typed["repository"] or access().patterns is not None
+        return Filters(list(chosen) if limited else None, kinds, among=None, **fields), False
+    # The search applies every filter itself, so that its limit falls on what is left.
+    query = search.parse(typed["q"])
+    if DISCUSSION in search.kinds_of(query):
+        raise UsageError("The board has no discussions. `gapless search` finds those.")
+    query.qualifiers.extend(Qualifier(name, (value,)) for name, value in fields.items() if value)
+    query.qualifiers.extend([Qualifier("is", (_IS[kinds[0]],))] if typed["type"] else [])
+    reader = Narrowed.to(access(), chosen.values()) if typed["repository"] else access()
+    # Titles alone seldom fill the board once a person or a second word narrows them, and then trying them is wasted.
+    narrow = len(query.terms) > 1 or bool(fields["author"] or fields["assignee"])
+    found = search.search(connection, reader, query, limit=MOST_SEARCH_HITS, count_all=narrow)
+    among = {kind: [(hit.repository.id, hit.number) for hit in found.hits if hit.kind is kind] for kind in kinds}
+    return Filters(kinds=kinds, among=among), found.total > len(found.hits)
 
 
 def thread_page(repository_id: int, number: int) -> str:

@@ -30,7 +30,7 @@ def deliveries_page() -> str:
     wanted = {"guid": argument("guid"), "event": argument("event", events), "status": argument("status", list(Status))}
     name = argument("repository")
     with current_context().db.read() as connection:
-        ids = [each.id for each in repositories.visible(connection, name)] if name else None
+        ids = list(repositories.named(repositories.names(connection), name)) if name else None
         equal = {column: value for column, value in wanted.items() if value}
         rows = activity.latest_deliveries(connection, access(), equal, ids, limit=PAGE_SIZE + 1, skip=skipped())
     return render_template(

@@ -18,7 +18,8 @@ _TAGS = {
 }
 _ATTRIBUTES = {"a": {"href", "title"}, "ol": {"start"}, "details": {"open"}}
 _OPENING = re.compile(r"<(/?)([a-zA-Z][a-zA-Z0-9-]*)")
-_IMAGE = re.compile(r"""<img\s[^<>]*?\bsrc=["'](https?://[^"'<>]+)["'][^<>]*>""", re.IGNORECASE)
+# The look-ahead comes first so that a tag which never closes is scanned once.
+_IMAGE = re.compile(r"""<img\s(?=[^<>]*>)[^<>]*?\bsrc=["'](https?://[^"'<>]+)["'][^<>]*>""", re.IGNORECASE)
 _TASK = re.compile(r"(<li>\s*(?:<p>)?)\[([ xX])\] ")
 
 

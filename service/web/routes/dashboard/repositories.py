@@ -5,9 +5,10 @@ from collections import Counter
 
 from flask import Blueprint, flash, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 from werkzeug.exceptions import NotFound
 
+from service.db.tables.mirror import repositories as table
 from service.mirror import repositories
 from service.mirror.repositories import Repository, State
 from service.ops import progress, requests, vitals
@@ -31,24 +32,34 @@ def add_routes(dashboard: Blueprint) -> None:
     dashboard.post(f"/repositories/<{ID}:repository_id>/<any({','.join(_REQUESTS)}):what>")(ask)
 
 
-def visible(connection: Connection, typed: str = "") -> list[Repository]:
-    """Those that the reader may see and, if a name or a pattern is typed, that match it. The owner is optional."""
-    allowed = [each for each in repositories.where(connection) if access().allows(each.full_name)]
+def visible(connection: Connection) -> list[Repository]:
+    allows = access().allows
+    return [each for each in repositories.where(connection) if allows(each.full_name)]
+
+
+def names(connection: Connection) -> dict[int, str]:
+    """Of the visible ones, by id. Far cheaper than their whole rows."""
+    allows, rows = access().allows, connection.execute(select(table.c.id, table.c.full_name)).all()
+    return {repository_id: full_name for repository_id, full_name in rows if allows(full_name)}
+
+
+def named(known: dict[int, str], typed: str) -> dict[int, str]:
+    """Those that match a name or a pattern, if one is typed. The owner is optional."""
     pattern = typed if "/" in typed else f"*/{typed}"
-    return [each for each in allowed if not typed or repositories.matches(each.full_name, [pattern])]
+    return {key: name for key, name in known.items() if not typed or repositories.matches(name, [pattern])}
 
 
 def repositories_page() -> str:
     context, name, state, skip = current_context(), argument("name"), argument("state", list(State)), skipped()
     with context.db.read() as connection:
         everything = visible(connection)
-        named = [each for each in everything if name.lower() in each.full_name.lower()]
-        chosen = [each for each in named if state in ("", each.mirror_state)]
+        matching = [each for each in everything if name.lower() in each.full_name.lower()]
+        chosen = [each for each in matching if state in ("", each.mirror_state)]
         shown = chosen[skip : skip + PAGE_SIZE]
         return render_template(
             "repositories.html",
             total=len(everything),
-            states=Counter(each.mirror_state for each in named),
+            states=Counter(each.mirror_state for each in matching),
             rows=vitals.measure_repositories(context, connection, shown),
             progress=progress.by_repository(connection, shown),
             more=len(chosen) > skip + PAGE_SIZE,

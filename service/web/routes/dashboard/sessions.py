@@ -17,6 +17,7 @@ from service.ops import tokens
 from service.web import signin
 from service.web.auth import current_context
 from service.web.routes.dashboard.frame import is_local
+from service.web.routes.dashboard.viewer import Viewer
 
 LIFETIME = timedelta(days=14)
 
@@ -55,7 +56,8 @@ def add_routes(dashboard: Blueprint) -> None:
 
 def admit() -> ResponseReturnValue | None:
     """Runs before every page. Whatever is posted changes something, so it takes an admin and a CSRF token."""
-    g.access = _signed_in()
+    found = _signed_in()
+    g.access = found and Viewer.of(found)
     guarded = request.endpoint not in _OPEN_TO_ALL
     if guarded and g.access is None:
         wanted = request.full_path.rstrip("?") if request.method == "GET" else "/"
