@@ -25,7 +25,7 @@ from benchmarks import bulk
 from service.db.engine import Database
 from service.settings import Settings
 from service.simulator import Activity, Counts, Simulator, seed_repository
-from tests.deploy.heroku import App, TlsRedis, small_plan
+from tests.deploy.heroku import App, TlsRedis, small_plan, wait_until_serving
 from tests.support import servers
 
 DYNO_MB = 512
@@ -71,9 +71,7 @@ def sampling(dynos: dict[str, int], sql: psycopg.Connection[Any], role: str, red
 
 def load(app: App, github: Simulator, rounds: int) -> None:
     def read(number: int) -> None:
-        response = client.get(PAGES[number % len(PAGES)])
-        if response.status_code != 503:  # The crowd outnumbers the connections, so a slow machine sheds some.
-            response.raise_for_status()
+        client.get(PAGES[number % len(PAGES)]).raise_for_status()
 
     github.webhooks.send_to(f"{app.url}/webhooks/github")
     activity = Activity(github, seed=1)
@@ -99,7 +97,7 @@ def measure_dynos(postgresql: servers.Postgres, folder: Path, quick: bool) -> Co
             def finished(query: str) -> None:
                 servers.wait_for(lambda: sql.execute(query).fetchone() == (True,), 100, query)
 
-            servers.wait_for(lambda: servers.listening(app.port), what="the web dyno")
+            wait_until_serving(app.url)
             started = re.findall(r"(\w+)\.1 started \(pid=(\d+)\)", honcho.output())
             with sampling({name: int(pid) for name, pid in started}, sql, sql.info.dbname, redis.client()) as peaks:
                 finished("select bool_and(mirror_state = 'live') from repositories")

@@ -5,9 +5,10 @@ import os
 import secrets
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import redis
 
 from service.settings import Settings
@@ -17,6 +18,16 @@ from tests.support.processes import Processes
 ROOT = Path(__file__).resolve().parents[2]
 APP_JSON = json.loads((ROOT / "app.json").read_text())
 SLUG = ("Procfile", ".profile", "app-manifest.yml", "bin", "jobs", "service")
+
+
+def wait_until_serving(url):
+    """gunicorn listens well before it has a worker, and a delivery sent in between could time out."""
+
+    def serving():
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{url}/healthz").is_success
+
+    servers.wait_for(serving, what="the web process")
 
 
 class TlsRedis(servers.RedisServer):

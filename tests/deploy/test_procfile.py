@@ -9,8 +9,8 @@ from packaging.requirements import Requirement
 from service.db.engine import Database
 from service.settings import Settings
 from service.simulator import Counts, seed_repository
-from tests.deploy.heroku import APP_JSON, ROOT, App, TlsRedis, small_plan
-from tests.support.servers import listening, wait_for
+from tests.deploy.heroku import APP_JSON, ROOT, App, TlsRedis, small_plan, wait_until_serving
+from tests.support.servers import wait_for
 from tests.support.world import differences
 
 
@@ -29,7 +29,7 @@ def test_the_procfile_mirrors_github_on_postgresql_and_tls_redis_and_replays(git
             with closing(Database(Settings(database_url=url))) as db:
                 assert differences(db, github) == []
 
-            wait_for(lambda: listening(app.port), what="the web dyno")
+            wait_until_serving(app.url)
             github.webhooks.send_to(f"{app.url}/webhooks/github")
             issue = github.open_issue("acme/widgets", "Sent by webhook")
             title = f"select title from issues where number = {issue.number}"

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 
 from service.github import credentials
 from service.github.credentials import StoredApp
+from tests.deploy.heroku import wait_until_serving
 from tests.support.harness import Gapless
 from tests.support.processes import WEB
-from tests.support.servers import free_port, listening, wait_for
+from tests.support.servers import free_port, wait_for
 
 MOST_DELIVERIES = 3000
 
@@ -44,7 +45,7 @@ def test_no_delivery_is_refused_while_every_stored_secret_is_rotated(github, dat
         def start_web():
             port = free_port()
             web = processes.start([*WEB, "--bind", f"127.0.0.1:{port}"], gapless.environment)
-            wait_for(lambda: listening(port), what="the web process")
+            wait_until_serving(f"http://127.0.0.1:{port}")
             return web, f"http://127.0.0.1:{port}/webhooks/github"
 
         def more_deliveries(count):

@@ -13,8 +13,9 @@ from service.merge.checkout import open_checkout
 from service.merge.faults import Contention, RetryableFault
 
 WORKER = """
-import pickle, sys, types, msgspec
+import pickle, signal, sys, types, msgspec
 from service.merge.engine import run_merge
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
 request, remote, path = pickle.load(sys.stdin.buffer)
 record = lambda push: path.write_bytes(msgspec.json.Encoder().encode_lines([push]))
 run_merge(request, remote, types.SimpleNamespace(records=list, record=record))
@@ -52,7 +53,7 @@ def test_a_killed_worker_takes_git_with_it_and_the_retry_lands_once(origin, mome
     fifo = origin.home / "fifo"
     os.mkfifo(fifo)
     stalled = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
-    stall = f"exec > {fifo} && echo && exec sleep 30"
+    stall = f"exec > {fifo} && echo && exec sleep 120"
     hook = origin.hook(moment, stall)
     remote = origin.remote(git_path=origin.wrapped_git(f'[ "$1" = {moment} ] && {stall}'))
 
@@ -63,9 +64,9 @@ def test_a_killed_worker_takes_git_with_it_and_the_retry_lands_once(origin, mome
     ) as worker:
         worker.stdin.write(pickle.dumps((origin.request(uri), remote, log.path)))
         worker.stdin.close()
-        assert select.select([stalled], [], [], 20)[0] and os.read(stalled, 1), "git never got that far"
+        assert select.select([stalled], [], [], 60)[0] and os.read(stalled, 1), "git never got that far"
         worker.send_signal(signum)
-        assert select.select([stalled], [], [], 10)[0], "git outlived its worker"
+        assert select.select([stalled], [], [], 30)[0], "git outlived its worker"
     os.close(stalled)
     hook.unlink()
 

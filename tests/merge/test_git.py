@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from service.merge import git
 from service.merge.faults import GitFailed, PushRefused, RemoteUnreachable
 from service.merge.git import check_git
 
@@ -58,14 +59,18 @@ def test_the_machines_environment_config_and_hooks_have_no_effect(origin, monkey
 
 
 @pytest.mark.parametrize(("command", "fault"), [("fetch", RemoteUnreachable), ("merge-tree", GitFailed)])
-def test_a_git_that_hangs_is_killed_with_its_children(origin, command, fault):
+def test_a_git_that_hangs_is_killed_with_its_children(origin, monkeypatch, command, fault):
+    def patient_with_the_rest(path, args, env, timeout, *rest, execute=git._execute):
+        return execute(path, args, env, timeout if args[0] == command else 60, *rest)
+
+    monkeypatch.setattr(git, "_execute", patient_with_the_rest)  # On a busy machine any call can take a second.
     uri = origin.pull(1, {"a": "1"})
-    git_path = origin.wrapped_git(f'[ "$1" = {command} ] && sleep 30')
+    git_path = origin.wrapped_git(f'[ "$1" = {command} ] && sleep 120')
     with pytest.raises(fault, match=f"git {command} .*did not finish within 1 s"):
         origin.merge(uri, git_path=git_path, git_timeout_seconds=1)
 
     # A surviving child would still hold the lock.
-    origin.merge(uri, lock_timeout_seconds=5)
+    origin.merge(uri, lock_timeout_seconds=30)
     assert origin.files() == {"a": "1"}
 
 

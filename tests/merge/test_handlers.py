@@ -311,12 +311,17 @@ def test_a_deadline_with_no_worker_left_does_not_claim_that_nothing_landed(bot, 
 
 @pytest.mark.parametrize(("hangs_for", "outcome"), [(0, "SUCCEEDED"), (PUSH_GRACE_SECONDS, None)])
 def test_a_stopping_worker_gives_a_push_under_way_a_while_to_finish(bot, gapless, server, hangs_for, outcome):
-    stop, over = threading.Event(), threading.Event()
+    stop, noticed, over = threading.Event(), threading.Event(), threading.Event()
+
+    def stopping():
+        if told := stop.is_set():
+            noticed.set()
+        return told
 
     def stop_during_the_push(path, body):
         if path.endswith("/git-receive-pack"):
             stop.set()
-            over.wait(0.3)
+            noticed.wait(30)
             gapless.clock.shift(hangs_for)
             return OUTAGE if hangs_for and over.wait(30) else None
         return None
@@ -324,7 +329,7 @@ def test_a_stopping_worker_gives_a_push_under_way_a_while_to_finish(bot, gapless
     server.intercept = stop_during_the_push
     bot.send("r", bot.pull(1, {"a": "1"}))
 
-    bot.run("r", stopping=stop.is_set)
+    bot.run("r", stopping=stopping)
     over.set()
 
     assert bot.answer("r")["outcome"] == outcome
