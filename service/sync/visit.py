@@ -19,7 +19,7 @@ from service.github.threads import Threads
 from service.mirror import repositories
 from service.mirror.ingester import Ingested
 from service.mirror.kinds import LABEL, Kind
-from service.mirror.records import Channel, Doubt, Hint, Record, Ref
+from service.mirror.records import Channel, Doubt, Hint, Ref
 from service.mirror.repositories import Repository
 from service.sync import doubts
 from service.sync.sink import sink
@@ -103,10 +103,10 @@ class Visit:
                     self._labels |= {f"name:{row.name}": row.id, row.node_id: row.id}
         if not self._labels_relisted and any(node["id"] not in self._labels for node in nodes):
             self._labels_relisted = True
-            for item in (item for page in rest.read_all(self.remote, LABEL) for item in page.items):
-                if isinstance(item, Record):
-                    key, fields = item.ref.key, item.fields
-                    self._labels |= {f"name:{fields.get('name')}": key, fields.get("node_id", ""): key}
+            for page in rest.read_all(self.remote, LABEL):
+                # From the answer itself, because a label that cannot be stored yet can still be linked to.
+                for raw in filter(None, page.reply.body if page.reply else ()):
+                    self._labels |= {f"name:{raw.get('name')}": raw.get("id"), raw.get("node_id"): raw.get("id")}
         ids = [self._labels.get(node["id"]) or self._labels.get(f"name:{node['name']}") for node in nodes]
         return [label_id for label_id in ids if label_id] if all(ids) else None
 
