@@ -32,10 +32,16 @@ def clean_cron(typed: str) -> str:
 
 
 def clean_timezone(typed: str) -> str:
-    names = {name.lower(): name for name in available_timezones() - {"localtime"}}
+    names = _timezones()
     if typed.strip().lower() not in names:
         raise UsageError(f"{typed!r} is not a time zone. Give an IANA name, such as Europe/Berlin or UTC.")
     return names[typed.strip().lower()]
+
+
+@cache
+def _timezones() -> dict[str, str]:
+    """Listing them opens some 600 files."""
+    return {name.lower(): name for name in available_timezones() - {"localtime"}}
 
 
 def next_due(cron: str, timezone: str, after: float) -> float:

@@ -6,7 +6,7 @@ import pytest
 from service.github import credentials
 from service.github.credentials import StoredApp
 from service.settings import normalise_private_key
-from tests.support.serving import serving
+from tests.support.serving import serving as serving_app
 
 
 @pytest.fixture
@@ -27,8 +27,8 @@ def accepts(gapless, secret):
 
 
 @contextmanager
-def receiving_webhooks(github, app):
-    with serving(app) as url:
+def serving(github, app):
+    with serving_app(app) as url:
         github.webhooks.send_to(f"{url}/webhooks/github")
         yield
 
@@ -76,11 +76,11 @@ def test_a_secret_from_the_environment_goes_to_github_only_once_the_web_process_
     not_restarted = gapless.app
     gapless.configure(GITHUB_WEBHOOK_SECRET="new", GITHUB_WEBHOOK_SECRET_PREVIOUS=old)
 
-    with receiving_webhooks(github, not_restarted):
+    with serving(github, not_restarted):
         early = gapless.cli("rotate", "webhook-secret")
     assert (early.exit_code, github.webhook_secret) == (1, old)
 
-    with receiving_webhooks(github, gapless.app):
+    with serving(github, gapless.app):
         assert gapless.cli("rotate", "webhook-secret").exit_code == 0
     assert github.webhook_secret == "new"
     assert accepts(gapless, old) and accepts(gapless, "new")
