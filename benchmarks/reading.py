@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -93,19 +94,26 @@ def measure(client: Client, threads: int, samples: int) -> list[tuple[str, float
     ]
 
 
-def on_database(name: str, url: str, folder: Path, quick: bool) -> list[dict[str, Any]]:
-    issues = 5_000 if quick else 100_000
+def fill(url: str, issues: int) -> tuple[int, str]:
+    """The number of threads, and a token to read them with."""
     db = Database(Settings(database_url=url, _env_file=None))
     [repository] = bulk.fill(db, issues=issues, pulls=issues // 10, comments=issues * 3)
     with db.write() as connection:
         token = tokens.create(connection, "benchmark")
     db.close()
+    return repository.threads, token
+
+
+def on_database(
+    name: str, url: str, folder: Path, issues: int, filled: tuple[int, str], samples: int
+) -> list[dict[str, Any]]:
+    threads, token = filled
     port = servers.free_port()
     settings = {"DATABASE_URL": url, "GAPLESS_ADMIN_TOKEN": "a" * 32, "GAPLESS_SECRET_KEY": "s" * 32}
     with Processes(folder) as processes:
         processes.start([*WEB, "--bind", f"127.0.0.1:{port}", "--workers", "1"], settings)
         servers.wait_for(lambda: servers.listening(port), what="the web process")
-        results = measure(Client(port, token), repository.threads, 80 if quick else 200)
+        results = measure(Client(port, token), threads, samples)
     return [
         {
             "measure": f"{what} ({name}, {issues:,} issues, {issues * 3:,} comments)",
@@ -119,11 +127,17 @@ def on_database(name: str, url: str, folder: Path, quick: bool) -> list[dict[str
 
 
 def run(quick: bool) -> list[dict[str, Any]]:
-    with tempfile.TemporaryDirectory() as temporary:
+    issues, samples = (5_000, 80) if quick else (100_000, 200)
+    with tempfile.TemporaryDirectory() as temporary, servers.Postgres() as server, server.database() as postgres:
         folder = Path(temporary)
-        results = on_database("SQLite", f"sqlite:///{servers.migrated_sqlite(folder)}", folder, quick)
-        with servers.Postgres() as server, server.database() as url:
-            return results + on_database("PostgreSQL", url, folder, quick)
+        urls = {"SQLite": f"sqlite:///{servers.migrated_sqlite(folder)}", "PostgreSQL": postgres}
+        with ThreadPoolExecutor() as pool:  # Both are full before anything is timed.
+            filled = {name: pool.submit(fill, url, issues) for name, url in urls.items()}
+        return [
+            row
+            for name, url in urls.items()
+            for row in on_database(name, url, folder, issues, filled[name].result(), samples)
+        ]
 
 
 def _search(text: str) -> str:

@@ -52,6 +52,8 @@ def _condition(kind: Kind, name: str, value: str) -> Condition:
         case "reason":
             reason = choice(name, re.sub("[ -]", "_", value), {each: each for each in _REASONS})
             return kind.table.c.state_reason == reason
+        case "label" | "milestone" | "assignee" if value == "*":
+            return _parts(kind)[name]
         case "label":
             return conditions.labelled(kind, value)
         case "milestone":
@@ -79,7 +81,7 @@ def _person(kind: Kind, name: str, value: str) -> Condition:
         case "author":
             return conditions.written_by(kind, login)
         case "assignee":
-            return _parts(kind)["assignee"] if value == "*" else conditions.assigned(kind, login)
+            return conditions.assigned(kind, login)
         case "commenter":
             return conditions.answered_by(kind, login, *kinds.CHILDREN)
         case "reviewed-by":

@@ -63,6 +63,8 @@ FINDS = {
     "-author:ada crash": "2 3",
     "assignee:grace": "1",
     "has:assignee": "1",
+    "assignee:* milestone:*": "1",
+    "-label:*": "5 3",
     "commenter:linus": "5 3",
     "reviewed-by:linus": "5",
     "user-review-requested:grace": "5",

@@ -104,6 +104,14 @@ def test_a_client_walks_the_mirror_and_gets_what_github_gives(both, walk):
         assert ours[name] == theirs[name], name
 
 
+def test_a_typed_client_accepts_search_results(mirrored):
+    with serving(mirrored.app) as url, GitHub(ADMIN_TOKEN, base_url=f"{url}/api/v3", http_cache=False) as client:
+        found = client.rest.search.issues_and_pull_requests(q="org:acme", per_page=100).parsed_data
+
+    threads = mirrored.column("select number from issues union select number from pull_requests")
+    assert sorted(item.number for item in found.items) == sorted(threads)
+
+
 def test_filters_and_orders_choose_the_rows_that_github_does(mirrored):
     github = mirrored.github
     world = github.snapshot("acme/widgets")
