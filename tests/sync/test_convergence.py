@@ -63,7 +63,7 @@ class World(RuleBasedStateMachine):
             with self.gapless.context.db.write() as connection:
                 accounts.change_wanted(connection, add=["acme/*"])
         self.in_flight, self.hidden, self.held, self.removed = [], [], set(), set()
-        self.spam_seen, self.words = False, itertools.count()
+        self.spam_seen, self.words, self.sent = False, itertools.count(), []
         if backfilled:
             self.gapless.sweep()
 
@@ -147,7 +147,7 @@ class World(RuleBasedStateMachine):
     @rule(seed=seeds)
     def webhooks_are_dropped_repeated_and_reordered(self, seed):
         random = Random(seed)
-        self.in_flight += self.github.webhooks.take()
+        self.in_flight += self.take_webhooks()
         random.shuffle(self.in_flight)
         arriving, self.in_flight = self.in_flight[::2], self.in_flight[1::2]
         for webhook in arriving if self.webhooks_arrive else ():
@@ -155,6 +155,21 @@ class World(RuleBasedStateMachine):
                 self.gapless.deliver(webhook)
             if random.random() < 0.2:  # The same event again, under a new GUID.
                 self.in_flight.append(self.github.webhooks.sign(webhook.event, webhook.payload))
+
+    def take_webhooks(self):
+        self.sent += (taken := self.github.webhooks.take())
+        return taken
+
+    def stragglers_arrive(self):
+        """Old news of rows that have gone since, under new GUIDs."""
+        self.take_webhooks()
+        gone = {key for _, _, key in self.removed}
+        for webhook in self.sent if self.webhooks_arrive else ():
+            subjects = (each for each in webhook.payload.values() if isinstance(each, dict))
+            about_gone = any(gone & {each.get("id"), each.get("number")} for each in subjects)
+            if about_gone:
+                self.gapless.deliver(self.github.webhooks.sign(webhook.event, webhook.payload))
+                self.no_live_row_is_deleted_and_no_deleted_row_returns()
 
     @rule(after=st.sampled_from([0, 300, 1000]), calls=st.sampled_from([None, None, 3, 5, 8, 12]))
     def a_sweep_runs_or_is_cut_short(self, after, calls):
@@ -195,6 +210,7 @@ class World(RuleBasedStateMachine):
         if not self.spam_seen:
             assert [each for each in self.gapless.differences() if re.match(promised, each)] == []
         self.no_live_row_is_deleted_and_no_deleted_row_returns()
+        self.stragglers_arrive()
 
         self.gapless.audit()
         assert self.gapless.differences() == []
