@@ -58,12 +58,14 @@ class Database:
     def read(self) -> Iterator[Connection]:
         """A connection on which each statement sees the latest commit."""
         with self.engine.connect() as connection:
+            if not self.is_sqlite:  # BEGIN and ROLLBACK are round trips, and would change no answer.
+                connection.execution_options(isolation_level="AUTOCOMMIT")
             yield connection
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """A connection on which every statement sees the same instant, whatever is written meanwhile."""
-        with self.read() as connection:
+        with self.engine.connect() as connection:
             connection.exec_driver_sql("BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from service import changes
 from service.changes import Change, Origin
@@ -46,10 +46,13 @@ class Repository(NamedTuple):
         return self.mirror_state in (State.BACKFILLING, State.LIVE)
 
 
+_ALL = select(*(repositories.c[name] for name in Repository._fields))
+_BY_NAME = _ALL.where(func.lower(repositories.c.full_name) == bindparam("name"))
+
+
 def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Repository]:
     """Matching repositories, by name."""
-    query = select(*(repositories.c[name] for name in Repository._fields)).where(*conditions)
-    ordered = query.order_by(func.lower(repositories.c.full_name), repositories.c.id)
+    ordered = _ALL.where(*conditions).order_by(func.lower(repositories.c.full_name), repositories.c.id)
     return [Repository(*row) for row in connection.execute(ordered)]
 
 
@@ -63,7 +66,7 @@ def named(full_name: str) -> ColumnElement[bool]:
 
 def by_name(connection: Connection, full_name: str) -> Repository | None:
     """In any letter case. If a name has been reused, its present holder wins."""
-    holders = where(connection, named(full_name))
+    holders = [Repository(*row) for row in connection.execute(_BY_NAME, {"name": full_name.lower()})]
     return max(holders, key=lambda holder: (holder.active, holder.id), default=None)
 
 

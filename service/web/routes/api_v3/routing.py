@@ -60,8 +60,6 @@ def _serve(view: Callable[..., Any], takes: list[str], needed: Collection[Kind] 
         raise ask_github(f"Gapless holds only the default JSON form, not {other[0]}.")
     parameters.allow_only(takes)
     with current_context().db.read() as connection:
-        if connection.dialect.name == "postgresql":  # BEGIN and ROLLBACK are round trips, and change no answer.
-            connection.execution_options(isolation_level="AUTOCOMMIT")
         call = Call(connection, access)
         try:
             if needed is not None:
