@@ -11,6 +11,7 @@ from service.context import Context
 from service.db.tables import whole_schema
 from service.db.tables.mirror import PUBLIC_TABLES, pull_requests, releases, users
 from service.db.tables.mirror import repositories as table
+from service.db.tables.requests import requests as requests_table
 from service.db.tables.work import deliveries
 from service.github import events, wire
 from service.merge import disk
@@ -18,9 +19,11 @@ from service.mirror import repositories, search_index
 from service.mirror.kinds import REPOSITORY
 from service.mirror.merge import blank
 from service.mirror.records import Malformed
+from service.ops import requests
 from service.work import inbox
 
 _ROWS_PER_TRANSACTION = 1000
+_KEPT = ("name", "full_name")
 
 
 def purge(context: Context, ids: Collection[int]) -> None:
@@ -28,11 +31,13 @@ def purge(context: Context, ids: Collection[int]) -> None:
     with context.db.write() as connection:
         repositories.disable(connection, ids)
     for owned in whole_schema().sorted_tables:
-        if "repository_id" in owned.c:
+        if "repository_id" in owned.c and owned is not requests_table:
             _empty(context, owned, ids)
+    requests.purge(context, ids)  # Each keeps its one result, and nothing else.
     _erase_stray_payloads(context, ids)
     with context.db.write() as connection:
-        forgotten = {name: value for name, value in blank(REPOSITORY).items() if name not in ("name", "full_name")}
+        forgotten = {name: value for name, value in blank(REPOSITORY).items() if name not in _KEPT}
+        forgotten["mirror_lagging"] = {name: None for name in REPOSITORY.fields if name not in _KEPT}
         connection.execute(
             table.update().where(table.c.id.in_(ids)).values(**forgotten, last_swept_at=None, last_verified_at=None)
         )
