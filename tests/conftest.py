@@ -1,5 +1,6 @@
 """Fixtures for every test. `gapless` is on SQLite unless the test is marked `both_databases`."""
 
+import gc
 import os
 import shutil
 import threading
@@ -19,6 +20,11 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection walks all that the tests import.
+    gc.set_threshold(50_000)
 
 
 def pytest_generate_tests(metafunc):

@@ -18,15 +18,21 @@ from service.changes import Change, Origin
 from service.db.engine import lock
 from service.errors import describe
 from service.mirror import rows, users
-from service.mirror.kinds import ISSUE, ISSUE_COMMENT, LABEL, MILESTONE, PULL_REQUEST, REPOSITORY, state_of
+from service.mirror.kinds import (
+    ISSUE,
+    ISSUE_COMMENT,
+    LABEL,
+    MILESTONE,
+    PULL_REQUEST,
+    REPOSITORY,
+    state_of,
+)
 from service.mirror.merge import Merged, Row, blank, fresh_until, merge, recently_heard
 from service.mirror.records import Batch, Channel, Doubt, Hint, Poison, Record, Ref, Removal, Source, User
 from service.mirror.rows import Tombstone
 
 #: The database refused these particular values. Any other database error is nobody's poison.
 REFUSED = (exc.DataError, exc.IntegrityError)
-
-_NOT_IN_WEBHOOKS = frozenset({"updated_at", "closed_at", "closed_by_id", "comments"})  # Or not in all of them.
 
 
 @dataclass

@@ -20,6 +20,8 @@ UNCOMPARED = frozenset(
     {"node_id", "issue_node_id", "base_sha", "mirror_comments", "size", "pushed_at"}
     | {"stargazers_count", "watchers_count", "forks_count", "open_issues_count", "subscribers_count", "network_count"}
 )
+#: A change can move these while its webhook leaves them out. The sweep that follows supplies them.
+NOT_IN_WEBHOOKS = frozenset({"updated_at", "closed_at", "closed_by_id", "comments"})
 
 
 @dataclass(frozen=True, eq=False, repr=False)

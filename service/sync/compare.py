@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 from service.db.tables.mirror import users
 from service.github.page import Page
 from service.mirror import rows
-from service.mirror.kinds import UNCOMPARED
+from service.mirror.kinds import NOT_IN_WEBHOOKS, UNCOMPARED
 from service.mirror.merge import Row, fresh_until, recently_heard, same
 from service.mirror.records import Channel, Poison, Record, Removal, Source, User
 
@@ -55,7 +55,11 @@ def _compare_row(row: Row, record: Record, source: Source, overlap: float) -> Di
     fresh = fresh_until(row, overlap, source.skew) > source.at
     if fresh and record.version and record.version < row["mirror_version"] and recently_heard(row, source, overlap):
         return Difference(None)  # A webhook is ahead of this replica.
-    ignored = record.ref.kind.quiet if recently_heard(row, source, overlap) else UNCOMPARED
+    ignored = UNCOMPARED
+    if recently_heard(row, source, overlap):
+        ignored = record.ref.kind.quiet
+        if (record.version or 0) <= row["mirror_version"]:  # We have this very change, less what its webhook left out.
+            ignored |= NOT_IN_WEBHOOKS & (row["mirror_lagging"] or {}).keys()
     fields = tuple(name for name, value in record.fields.items() if name not in ignored and not same(row[name], value))
     return Difference(Problem.ALTERED if fields else None, fields)
 

@@ -95,3 +95,13 @@ def test_what_cannot_be_compared_is_never_reported_as_equal(github, gapless, rep
 
     assert (result.exit_code, "unreachable" in result.stdout) == (1, True)
     assert gapless.rows("select * from audits") == []
+
+
+def test_what_a_webhook_leaves_out_is_no_difference_before_the_next_sweep(github, gapless, repo):
+    issue = github.open_issue(repo, "Closed by someone whom the webhook does not name")
+    gapless.clock.shift(2)
+    github.close(issue)
+    github.add_comment(github.all(repo, "pull_requests")[0], "Its webhook shows only the issue's clock")
+    gapless.deliver()
+
+    assert gapless.cli_json("verify")["differences"] == []
