@@ -197,7 +197,7 @@ class _Pass:
         if stored and not changed and not filled:
             return
         # A fetch that only completes what a webhook has already announced has caught nothing.
-        completes = stored and (record.version or 0) <= stored["mirror_version"] and set(changed) <= _NOT_IN_WEBHOOKS
+        completes = stored and (record.version or 0) <= stored["mirror_version"] and set(changed) <= NOT_IN_WEBHOOKS
         news = not source.is_fetch or stored is None or (changed and not completes)
         self.found.changes.append(
             Change(
