@@ -15,6 +15,7 @@ from service.cli.common import json_option, open_context, print_json, printable
 from service.db.engine import Database
 from service.errors import describe
 from service.mirror.filing import Counted
+from service.mirror.names import clean_names
 from service.mirror.repositories import State
 from service.words import counted
 
@@ -44,8 +45,6 @@ def command(
     write. The exit status is 1 if any repository could not be archived in full.
     """
     if names:
-        from service.ops.selection import clean_names  # Slow to import: it brings the GitHub client.
-
         names = clean_names(names)
     context = open_context()
     db, checkpoints = context.db, Checkpoints(context.settings.gapless_home, directory)

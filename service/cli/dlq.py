@@ -11,7 +11,8 @@ from service.context import Context
 from service.db.types import iso
 from service.errors import GaplessError, UsageError
 from service.mirror import repositories
-from service.ops import dlq, selection
+from service.mirror.names import clean_names
+from service.ops import dlq
 from service.ops.dlq import Letter
 from service.words import ago, counted
 from service.work.dead_letters import OPEN, STATES
@@ -85,7 +86,7 @@ def dismiss(reason: str, **choice: Any) -> None:
 
 def _matching(context: Context, names: Sequence[str], **filters: Any) -> list[Letter]:
     with context.db.read() as connection:
-        ids = [each.id for each in repositories.matching(connection, selection.clean_names(names))] if names else None
+        ids = [each.id for each in repositories.matching(connection, clean_names(names))] if names else None
     letters = dlq.listed(context, repository_ids=ids, **filters)
     # An unknown kind is no mistake if it has letters: another version may have left them.
     if unknown := set(filters["kinds"]) - {*dlq.KINDS, *(each.kind for each in letters)}:

@@ -16,7 +16,8 @@ from service.errors import UsageError
 from service.github import budget
 from service.github.client import Api
 from service.mirror import repositories
-from service.ops import replay, replay_sources, selection
+from service.mirror.names import clean_names
+from service.ops import replay, replay_sources
 from service.ops.replay import Selection, Stored, Summary
 from service.words import counted
 
@@ -56,7 +57,7 @@ def command(
         raise UsageError("Choose what to replay: a filter such as --since 2h, a payload file, --from-github or --all.")
     context = open_context()
     with context.db.read() as connection:
-        ids = [each.id for each in repositories.matching(connection, selection.clean_names(names))] if names else None
+        ids = [each.id for each in repositories.matching(connection, clean_names(names))] if names else None
     chosen = replay.selection(repository_ids=ids, **filters)
     with ExitStack() as cleanup:
         if files:

@@ -12,6 +12,7 @@ from service.context import Context
 from service.errors import UsageError
 from service.github import credentials
 from service.mirror import completeness, counts, repositories
+from service.mirror.names import clean_names
 from service.mirror.repositories import Repository, State
 from service.ops import selection
 from service.ops.foreground import sweep_now
@@ -34,7 +35,7 @@ def command(names: Sequence[str], patient: bool, as_json: bool) -> None:
     names narrow the sweep. It may be stopped at any point, and resumes where it was. The exit status
     is 0 only if the mirror is complete.
     """
-    names = selection.clean_names(names)
+    names = clean_names(names)
     context = open_context(migrate=True)
     selection.require_credentials(context, "sync", names)
     _require_something_to_do(context, names)

@@ -12,7 +12,8 @@ from service.db.types import iso
 from service.errors import UsageError
 from service.mirror import repositories
 from service.mirror.access import Scope
-from service.ops import moments, selection, tokens
+from service.mirror.names import clean_names
+from service.ops import moments, tokens
 
 
 @click.group("token")
@@ -35,7 +36,7 @@ def create(name: str, admin: bool, merge: bool, names: Sequence[str], expires: s
     if expires_at is not None and expires_at <= time.time():
         raise UsageError("--expires is in the past. Give a later time, or a span such as 90d.")
     scopes = [scope for scope, wanted in ((Scope.READ, True), (Scope.ADMIN, admin), (Scope.MERGE, merge)) if wanted]
-    patterns = selection.clean_names(names)
+    patterns = clean_names(names)
     with open_context(migrate=True).db.write() as connection:
         token = tokens.create(connection, name, scopes, patterns, expires_at)
         row = next(row for row in tokens.listed(connection) if row.name == name)

@@ -11,6 +11,7 @@ from service.cli.stack import Stack
 from service.context import Context
 from service.github import credentials
 from service.mirror import counts, repositories
+from service.mirror.names import clean_names
 from service.mirror.repositories import State
 from service.ops import selection
 from service.web.signin import sign_in_link
@@ -25,7 +26,7 @@ def command(names: Sequence[str]) -> None:
     With GITHUB_TOKEN, name the repositories to mirror ('OWNER/*' works too). With no credentials and no
     names, it prints a link that sets up a GitHub App.
     """
-    names = selection.clean_names(names)
+    names = clean_names(names)
     context = open_context(migrate=True)
     if names:
         selection.require_credentials(context, "up", names)

@@ -12,6 +12,7 @@ from service.context import Context
 from service.errors import GaplessError, UsageError
 from service.github import budget
 from service.mirror import kinds, repositories
+from service.mirror.names import clean_names
 from service.mirror.repositories import Repository
 from service.ops import selection
 from service.ops.verify import verify
@@ -30,7 +31,7 @@ def command(names: Sequence[str], repair: bool, patient: bool, as_json: bool) ->
 
     It costs about as many API calls as a backfill. The exit status is 1 if any difference remains.
     """
-    names = selection.clean_names(names)
+    names = clean_names(names)
     context = open_context()
     selection.require_credentials(context, "verify", names)
     with context.db.write() as connection:

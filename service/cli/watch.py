@@ -20,8 +20,8 @@ from service.feeds import filters, schedule, senders, watches
 from service.feeds.digest import Digest
 from service.feeds.news import TYPES, Check
 from service.feeds.senders import WATCH, Medium, Options
+from service.mirror.names import clean_names
 from service.ops import moments
-from service.ops.selection import clean_names
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -1,6 +1,5 @@
 """Turn the repository names that a person typed into repositories that we mirror."""
 
-import re
 import shlex
 from collections.abc import Sequence
 
@@ -13,20 +12,6 @@ from service.github.faults import BadCredentials, TooHeavy
 from service.mirror import repositories
 from service.sync import accounts, coverage
 from service.work.outcomes import Wait
-
-_NAME = re.compile(r"(?:(?:https?://|git@)[^/:]+(?::\d+)?[/:])?([\w.-]+/[\w.*?\[\]!-]+?)(?:\.git)?/?")
-
-
-def clean_names(typed: Sequence[str]) -> list[str]:
-    """`OWNER/REPO` or `OWNER/pattern`. A repository's URL does as well."""
-    names = []
-    for name in typed:
-        if not (match := _NAME.fullmatch(name.strip())) or {".", ".."} & set(match[1].split("/")):
-            raise UsageError(
-                f"{name!r} is not a repository. Name it as OWNER/REPO, or use a pattern such as 'OWNER/*'."
-            )
-        names.append(match[1])
-    return names
 
 
 def require_credentials(context: Context, command: str, names: Sequence[str]) -> None:
