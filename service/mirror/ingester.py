@@ -23,6 +23,7 @@ from service.mirror.kinds import (
     ISSUE_COMMENT,
     LABEL,
     MILESTONE,
+    NOT_IN_WEBHOOKS,
     PULL_REQUEST,
     REPOSITORY,
     state_of,

@@ -14,12 +14,11 @@ from service.errors import GaplessError
 from service.feeds import health as feeds
 from service.github import credentials
 from service.github.budget import RESERVE
-from service.mirror import repositories
+from service.mirror import completeness, repositories
 from service.mirror.access import OPERATOR, Access
 from service.mirror.repositories import State
 from service.ops import heartbeat, vitals
 from service.ops.vitals import Budget, Inbox, Queue, RepositoryHealth, Workers
-from service.sync import scans
 from service.words import ago, counted, duration
 from service.work import dead_letters
 from service.work.findings import Finding, Level
@@ -80,7 +79,7 @@ def report(context: Context, access: Access = OPERATOR) -> Report:
         measured = vitals.measure_repositories(context, connection, chosen)
         budgets = vitals.measure_budgets(connection, is_app=is_app, only=covering)
         letters, requests = vitals.count_letters(connection, access), vitals.count_requests(connection, access)
-        unreadable = {scan.repository_id for scan in scans.problems(connection)}
+        unreadable = completeness.unreadable(connection)
         findings += _stuck_tasks(connection, visible)
     backfilling = [each for each in measured if each.mirror_state == State.BACKFILLING]
     live = [each for each in measured if each.mirror_state == State.LIVE]

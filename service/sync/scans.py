@@ -72,8 +72,3 @@ def update(connection: Connection, scan: Scan, **values: Any) -> None:
     upsert(connection, scans, [{"repository_id": scan.repository_id, "kind": scan.kind, **values}])
     for name, value in values.items():
         setattr(scan, name, value)
-
-
-def problems(connection: Connection) -> list[Scan]:
-    """Kinds that cannot be read in full, each with its reason."""
-    return [Scan(**row._asdict()) for row in connection.execute(select(scans).where(scans.c.problem.is_not(None)))]
