@@ -64,10 +64,7 @@ def _require_something_to_do(context: Context, names: Sequence[str]) -> None:
 
 
 def _problems(
-    connection: Connection,
-    names: Sequence[str],
-    chosen: list[Repository],
-    given_up: list[tuple[int | None, str]],
+    connection: Connection, names: Sequence[str], chosen: list[Repository], given_up: list[tuple[int | None, str]]
 ) -> list[str]:
     gaps = completeness.gaps(connection)
     problems = [reason for repository_id, reason in given_up if repository_id is None]
@@ -78,6 +75,8 @@ def _problems(
         if repository.mirror_state == State.BACKFILLING and not reasons and not problems:
             reasons = ["Its backfill has not finished."]
         problems += [f"{repository.full_name}: {reason}" for reason in reasons]
+    if not names and not any(each.active for each in chosen):
+        problems += [f"{each.full_name}: It is frozen." for each in chosen if each.mirror_state == State.FROZEN]
     for name in names if not given_up else ():
         named = [each for each in chosen if repositories.matches(each.full_name, [name])]
         if not named:

@@ -147,3 +147,12 @@ def test_a_failing_delivery_log_does_not_make_the_mirror_incomplete(github, gapl
     github.faults.fail(100, 500, match="/app/hook/deliveries")
 
     assert gapless.cli("sync").exit_code == 0
+
+
+def test_with_every_repository_frozen_it_does_not_claim_success(github, gapless, repo):
+    gapless.cli("sync")
+    github.suspend("acme")
+
+    result = gapless.cli("sync")
+
+    assert (result.exit_code, "suspended" in result.stderr) == (1, True)
