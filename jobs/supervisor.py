@@ -26,12 +26,7 @@ log = structlog.get_logger()
 
 def supervise(settings: Settings) -> int:
     """Returns the exit status: 0 only if every child stopped cleanly and in time."""
-    roles = [
-        CLOCK,
-        queues.REALTIME,
-        *[queues.BACKGROUND] * settings.gapless_background_workers,
-        queues.OUTBOUND,
-    ]
+    roles = [CLOCK, queues.REALTIME, *[queues.BACKGROUND] * settings.gapless_background_workers, queues.OUTBOUND]
     roles += [queues.MERGE] if settings.gapless_merge_repositories else []
     redis = queues.connect(settings, timeout_seconds=1)
     stopping.listen()

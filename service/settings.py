@@ -130,9 +130,7 @@ class Settings(BaseSettings):
     gapless_merge_refspecs: Words = Field([], description="refspecs separated by commas")
     gapless_merge_check_head: bool = Field(True, description="true or false")
     gapless_merge_committer: str = Field(
-        "Gapless <gapless@users.noreply.github.com>",
-        pattern=r"^[^<>\n]+ <[^<>\s]+>$",
-        description="NAME <EMAIL>",
+        "Gapless <gapless@users.noreply.github.com>", pattern=r"^[^<>\n]+ <[^<>\s]+>$", description="NAME <EMAIL>"
     )
     gapless_git_path: str = "git"
 

@@ -89,10 +89,7 @@ def purge_(patterns: Sequence[str], yes: bool, dry_run: bool, as_json: bool) -> 
 
 
 def _switch(
-    patterns: Sequence[str],
-    move: Callable[[Connection, Collection[int]], list[int]],
-    done: str,
-    as_json: bool,
+    patterns: Sequence[str], move: Callable[[Connection, Collection[int]], list[int]], done: str, as_json: bool
 ) -> None:
     with open_context().db.write() as connection:
         chosen: list[Repository] = repositories.matching(connection, patterns)

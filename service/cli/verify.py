@@ -42,13 +42,7 @@ def command(names: Sequence[str], repair: bool, patient: bool, as_json: bool) ->
     found = [difference for repository in chosen for difference in _differences(context, repository, repair, patient)]
     remaining = sum(not difference["repaired"] for difference in found)
     if as_json:
-        print_json(
-            {
-                "repositories": [each.full_name for each in chosen],
-                "differences": found,
-                "remaining": remaining,
-            }
-        )
+        print_json({"repositories": [each.full_name for each in chosen], "differences": found, "remaining": remaining})
     else:
         _print_report(chosen, found, remaining, repair)
     if remaining:

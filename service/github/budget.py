@@ -141,10 +141,7 @@ class Governor:
 
     @contextmanager
     def _row(self) -> Iterator[dict[str, Any]]:
-        fresh = dict.fromkeys(budgets.c.keys()) | {
-            "installation_id": self.caller,
-            "credential": self.credential,
-        }
+        fresh = dict.fromkeys(budgets.c.keys()) | {"installation_id": self.caller, "credential": self.credential}
         fresh |= {"meters": {}, "calls": {}, "strikes": 0}
         with self.context.db.write(durable=False) as connection:
             query = select(budgets).where(budgets.c.installation_id == self.caller).with_for_update()

@@ -126,13 +126,7 @@ class Api:
         return self.request("POST", str(url), json={"query": query, "variables": variables}, resource=GRAPHQL)
 
     def request(
-        self,
-        method: str,
-        path: str,
-        *,
-        json: Any = None,
-        headers: dict[str, str] | None = None,
-        resource: str = REST,
+        self, method: str, path: str, *, json: Any = None, headers: dict[str, str] | None = None, resource: str = REST
     ) -> Reply:
         # Whatever host a link names, the credentials go only to ours.
         url = self._base.copy_with(raw_path=self._base.join(path).raw_path)
@@ -169,14 +163,7 @@ class Api:
         return reply.body["token"], to_time(reply.body["expires_at"]).timestamp() - reply.skew
 
     def _attempt(
-        self,
-        method: str,
-        url: httpx.URL,
-        json: Any,
-        headers: dict[str, str],
-        resource: str,
-        *,
-        may_renew: bool,
+        self, method: str, url: httpx.URL, json: Any, headers: dict[str, str], resource: str, *, may_renew: bool
     ) -> Reply:
         secret = self.bearer()
         headers = headers | {
@@ -246,11 +233,7 @@ class Api:
             setting = (
                 "GITHUB_TOKEN" if self.caller == TOKEN else "GITHUB_APP_ID, the App's key and this machine's clock"
             )
-            call.pause = (
-                "credentials",
-                f"GitHub refused our credentials ({message}). Check {setting}.",
-                None,
-            )
+            call.pause = ("credentials", f"GitHub refused our credentials ({message}). Check {setting}.", None)
         elif status not in (403, 429) and not flagged and not (errors and secondary):
             call.healthy = True
         elif retry_after.isdigit() or secondary or (status == 429 and not spent):

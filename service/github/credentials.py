@@ -54,10 +54,7 @@ def load(context: Context) -> Credentials:
 
 def webhook_secrets(context: Context) -> tuple[str, ...]:
     """Needs no database when the environment has the secret."""
-    current, previous = (
-        context.settings.github_webhook_secret,
-        context.settings.github_webhook_secret_previous,
-    )
+    current, previous = (context.settings.github_webhook_secret, context.settings.github_webhook_secret_previous)
     if current:
         return tuple(filter(None, (current, previous)))
     stored = load_stored(context)

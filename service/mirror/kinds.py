@@ -63,11 +63,7 @@ LABEL = Kind("label", t.labels)
 MILESTONE = Kind("milestone", t.milestones)
 RELEASE = Kind("release", t.releases, also_quiet=("assets",))
 ISSUE = Kind(
-    "issue",
-    t.issues,
-    "number",
-    "number",
-    links={"label_ids": t.issue_labels, "assignee_ids": t.issue_assignees},
+    "issue", t.issues, "number", "number", links={"label_ids": t.issue_labels, "assignee_ids": t.issue_assignees}
 )
 PULL_REQUEST = Kind(
     "pull_request",

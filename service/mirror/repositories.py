@@ -137,12 +137,7 @@ def _update(connection: Connection, ids: Collection[int], *conditions: ColumnEle
 
 
 def _move(
-    connection: Connection,
-    ids: Collection[int],
-    old: Sequence[State],
-    new: State,
-    origin: Origin,
-    **values: Any,
+    connection: Connection, ids: Collection[int], old: Sequence[State], new: State, origin: Origin, **values: Any
 ) -> list[int]:
     lock(connection, ids)
     movers = where(connection, repositories.c.id.in_(ids), repositories.c.mirror_state.in_(old)) if ids else []

@@ -79,10 +79,7 @@ class _Sweep:
             now = time.time()
             ready = [task for task in owed if max(task.due_at, task.lease_until or 0) <= now]
             for task in (task for task in ready if task.kind == ready[0].kind):
-                self.note(
-                    task,
-                    run_task(self.context, HANDLERS, task.id, stopping=self.report, respect_backoff=False),
-                )
+                self.note(task, run_task(self.context, HANDLERS, task.id, stopping=self.report, respect_backoff=False))
             if owed and not ready:
                 first = min(owed, key=lambda task: task.due_at)
                 reason = first.waiting_for or first.last_error or "Another process is working on it."

@@ -22,12 +22,7 @@ _ATTEMPTS = 3
 
 
 def verify(
-    context: Context,
-    repository: Repository,
-    *,
-    repair: bool,
-    patient: bool = False,
-    watcher: Watcher | None = None,
+    context: Context, repository: Repository, *, repair: bool, patient: bool = False, watcher: Watcher | None = None
 ) -> list[Finding]:
     """Every difference from GitHub. Raises a `GaplessError` if it cannot finish."""
     owner, watcher, failures = f"by hand {secrets.token_hex(8)}", watcher or Watcher(), 0

@@ -6,14 +6,4 @@ from service.simulator.simulator import Simulator
 from service.simulator.switches import Call, Quirks
 from service.simulator.webhooks import Webhook
 
-__all__ = [
-    "EXAMPLE",
-    "Activity",
-    "Call",
-    "Counts",
-    "Quirks",
-    "Simulator",
-    "Webhook",
-    "seed_demo",
-    "seed_repository",
-]
+__all__ = ["EXAMPLE", "Activity", "Call", "Counts", "Quirks", "Simulator", "Webhook", "seed_demo", "seed_repository"]

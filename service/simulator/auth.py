@@ -74,10 +74,7 @@ class App:
         for index in self.keys:
             try:
                 claims = jwt.decode(
-                    token,
-                    _rsa_key(index).public_key(),
-                    ["RS256"],
-                    options={"verify_exp": False, "verify_iat": False},
+                    token, _rsa_key(index).public_key(), ["RS256"], options={"verify_exp": False, "verify_iat": False}
                 )
             except jwt.InvalidTokenError:
                 continue

@@ -15,13 +15,7 @@ class Refusal(Exception):
     """An error answer. `kind` is its GraphQL type; `fields` join the message in a REST body."""
 
     def __init__(
-        self,
-        status: int,
-        message: str,
-        *,
-        kind: str = "",
-        headers: dict[str, str] | None = None,
-        **fields: Any,
+        self, status: int, message: str, *, kind: str = "", headers: dict[str, str] | None = None, **fields: Any
     ) -> None:
         super().__init__(message)
         self.status, self.message, self.kind = status, message, kind

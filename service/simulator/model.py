@@ -309,11 +309,7 @@ class PullRequestReviewComment(Child):
     side: str
 
     def groups(self) -> tuple[Key, ...]:
-        return (
-            *self._groups("review_comments"),
-            ("in_review", self.review_id),
-            ("in_thread", self.thread_id),
-        )
+        return (*self._groups("review_comments"), ("in_review", self.review_id), ("in_thread", self.thread_id))
 
     @property
     def diff_hunk(self) -> str:

@@ -237,13 +237,7 @@ class History:
         yield (now := next(times))
         title, body = words.write(content.QUESTIONS), words.write(content.ISSUE_BODIES[2:])
         discussion = github.open_discussion(
-            self.repo,
-            title,
-            body=body,
-            category=category,
-            user=words.person(),
-            labels=self._some_labels(),
-            at=now,
+            self.repo, title, body=body, category=category, user=words.person(), labels=self._some_labels(), at=now
         )
         comment = None
         for count in replies:

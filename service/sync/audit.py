@@ -156,9 +156,7 @@ class _Audit:
         """Returns what still differs. Children that go with a parent are added to `before`."""
         ordinary = Channel.LOOKUP if direct else Channel.LISTING
         result = sink(
-            self.visit.context,
-            connection,
-            [page.batch(Channel.REPAIR if self.mode is Mode.REPAIR else ordinary)],
+            self.visit.context, connection, [page.batch(Channel.REPAIR if self.mode is Mode.REPAIR else ordinary)]
         )
         before |= {
             (ref.kind.name, ref.key): Difference(Problem.EXTRA)

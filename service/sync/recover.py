@@ -110,24 +110,13 @@ def _begin(run: Run, last: dict[str, Any] | None, reply: Reply, overlap: float) 
     """Start a pass. It reads back to where the last one started, and further if rows could still show up late."""
     newest = max(((sent_at(row), row["id"]) for row in reply.body), default=(0, 0))
     if last is None:  # The backfill covers all that came before.
-        return {
-            "floor": newest[0] + 1,
-            "start": newest,
-            "newest": newest[0],
-            "read_at": reply.github_time,
-            "pulled": 0,
-        }
+        return {"floor": newest[0] + 1, "start": newest, "newest": newest[0], "read_at": reply.github_time, "pulled": 0}
     if reply.github_time - last["read_at"] > LOG_SECONDS:
         log.warning("the delivery log does not reach back to our last read, so audits are brought forward")
         with run.write() as connection:
             repositories.bring_audits_forward(connection)
     floor = min(last["newest"] + 1, last["read_at"] - overlap) if last["newest"] else 0
-    return last | {
-        "floor": floor,
-        "newest": max(newest[0], last["newest"]),
-        "read_at": reply.github_time,
-        "pulled": 0,
-    }
+    return last | {"floor": floor, "newest": max(newest[0], last["newest"]), "read_at": reply.github_time, "pulled": 0}
 
 
 def _read_page(run: Run, app: Api, reply: Reply, mark: dict[str, Any]) -> dict[str, Any]:

@@ -105,12 +105,7 @@ def _flagged(visit: Visit, parent: Kind, child: Kind, after: int) -> list[Any]:
     ours = select(func.count()).where(children.repository_id == table.repository_id, belongs).scalar_subquery()
     key, theirs = table[parent.key], table.mirror_comments if parent is REVIEW else table.comments
     query = (
-        select(
-            key.label("key"),
-            table[parent.number or ""].label("number"),
-            theirs.label("theirs"),
-            ours.label("ours"),
-        )
+        select(key.label("key"), table[parent.number or ""].label("number"), theirs.label("theirs"), ours.label("ours"))
         .add_columns(table.mirror_version, table.mirror_heard_at)
         .where(table.repository_id == visit.repository.id, table.mirror_recount == true(), key > after)
     )

@@ -78,11 +78,7 @@ class Visit:
             self.doubt_unlisted(connection, kind, page.listed(), [number for _, number in page.whole_threads])
 
     def doubt_unlisted(
-        self,
-        connection: Connection,
-        kind: Kind,
-        listed: Collection[Ref],
-        threads: Collection[int] | None = None,
+        self, connection: Connection, kind: Kind, listed: Collection[Ref], threads: Collection[int] | None = None
     ) -> None:
         number = kind.table.c[kind.number or "id"]
         query = select(kind.table.c.id, number).where(kind.scope == self.repository.id)
@@ -90,8 +86,7 @@ class Visit:
         unlisted = {ref: kind.number and n for key, n in held if (ref := self.ref(kind, key)) not in listed}
         already = {ref for ref, doubt in doubts.load(connection, unlisted).items() if doubt.hint == Hint.UNLISTED}
         doubts.add(
-            connection,
-            (Doubt(ref, n or None, hint=Hint.UNLISTED) for ref, n in unlisted.items() if ref not in already),
+            connection, (Doubt(ref, n or None, hint=Hint.UNLISTED) for ref, n in unlisted.items() if ref not in already)
         )
 
     def _label_ids(self, nodes: list[Raw]) -> list[int] | None:

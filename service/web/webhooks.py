@@ -51,10 +51,7 @@ class WebhookRoute:
             status, answer = self._receive(environ)
         except (SQLAlchemyError, TimeoutError, UsageError) as error:
             log.error("delivery not stored", guid=environ.get("HTTP_X_GITHUB_DELIVERY"), error=describe(error))
-            status, answer = (
-                503,
-                {"message": "The delivery could not be stored. A later sweep will recover it."},
-            )
+            status, answer = (503, {"message": "The delivery could not be stored. A later sweep will recover it."})
         body = msgspec.json.encode(answer)
         headers = [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
         start_response(

@@ -144,12 +144,7 @@ def _record(connection: Connection, task: Task, handler: Handler, outcome: Outco
         case Dead(error):
             log.error("task is dead", attempts=task.attempts, error=error)
             dead_letters.bury(
-                connection,
-                task.kind,
-                task.subject,
-                error,
-                repository_id=task.repository_id,
-                payload=task.payload,
+                connection, task.kind, task.subject, error, repository_id=task.repository_id, payload=task.payload
             )
             if handler.on_dead:
                 handler.on_dead(connection, task, error)

@@ -10,9 +10,7 @@ AT = "/repos/acme/widgets"
 
 
 @pytest.mark.parametrize(
-    ("claim", "offset"),
-    [("exp", -1), ("exp", 601), ("iat", 5), ("iss", 0)],
-    ids=["old", "long", "early", "other"],
+    ("claim", "offset"), [("exp", -1), ("exp", 601), ("iat", 5), ("iss", 0)], ids=["old", "long", "early", "other"]
 )
 def test_a_jwt_with_a_wrong_claim_is_refused(clock, as_app, claim, offset):
     value = "1" if claim == "iss" else int(time.time()) + offset
@@ -64,10 +62,7 @@ def test_a_withdrawn_permission_stops_reads_and_webhooks(github, repo, as_instal
     github.set_permissions("acme", pull_requests=None)
     github.open_pull(repo)
     refused = client.get(f"{AT}/pulls")
-    assert (refused.status_code, refused.headers["X-Accepted-GitHub-Permissions"]) == (
-        403,
-        "pull_requests=read",
-    )
+    assert (refused.status_code, refused.headers["X-Accepted-GitHub-Permissions"]) == (403, "pull_requests=read")
     assert client.get(f"{AT}/issues").json() == []
     assert github.webhooks.take("pull_request") == []
 

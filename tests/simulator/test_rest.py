@@ -124,10 +124,7 @@ def test_the_api_version_decides_the_fields(github, repo, api):
     def get(version):
         return api.get(f"{AT}/pulls/1", headers={"X-GitHub-Api-Version": version})
 
-    assert get("2022-11-28").json().keys() - get("2026-03-10").json().keys() == {
-        "assignee",
-        "merge_commit_sha",
-    }
+    assert get("2022-11-28").json().keys() - get("2026-03-10").json().keys() == {"assignee", "merge_commit_sha"}
     assert get("2020-01-01").status_code == 400
     github.faults.retired_versions.add("2022-11-28")
     assert get("2022-11-28").status_code == 410

@@ -94,12 +94,7 @@ class Postgres:
         shutil.rmtree(self.folder)
 
     def start(self):
-        options = [
-            f"port={self.port}",
-            "listen_addresses=127.0.0.1",
-            "unix_socket_directories=",
-            *self.options,
-        ]
+        options = [f"port={self.port}", "listen_addresses=127.0.0.1", "unix_socket_directories=", *self.options]
         command = [self.bin / "postgres", "-D", self.folder / "data", *(f"--{option}" for option in options)]
         environment = os.environ | self.environment
         self.process = subprocess.Popen(

@@ -47,10 +47,7 @@ def _counted(table: str) -> list[Column[Any] | Index]:
     return [
         Column("mirror_recount", Boolean),
         Index(
-            f"ix_{table}_recount",
-            "repository_id",
-            sqlite_where=text("mirror_recount = 1"),
-            postgresql_where=flagged,
+            f"ix_{table}_recount", "repository_id", sqlite_where=text("mirror_recount = 1"), postgresql_where=flagged
         ),
     ]
 

@@ -21,11 +21,7 @@ MAX_NODES, MAX_PAGE, MAX_IDS = 500_000, 100, 100
 
 class Cost:
     def __init__(
-        self,
-        schema: GraphQLSchema,
-        document: DocumentNode,
-        operation: OperationDefinitionNode,
-        variables: Json,
+        self, schema: GraphQLSchema, document: DocumentNode, operation: OperationDefinitionNode, variables: Json
     ) -> None:
         self.nodes = self._fetches = 0
         self.dry_run = False

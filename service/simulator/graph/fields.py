@@ -31,10 +31,7 @@ def related(kind: type[m.Record], name: str) -> Resolver:
 
 
 def linked(url: Callable[[Reader, Any], str]) -> Fields:
-    return {
-        "url": lambda r, o, a: url(r, o),
-        "resourcePath": lambda r, o, a: url(r, o).removeprefix(r.shapes.web),
-    }
+    return {"url": lambda r, o, a: url(r, o), "resourcePath": lambda r, o, a: url(r, o).removeprefix(r.shapes.web)}
 
 
 def under_topic(kind: type, group: str) -> Resolver:
@@ -126,8 +123,7 @@ def account_named(kind: str) -> Resolver:
     def resolve(r: Reader, _: None, a: Json) -> Any:
         account = r.store.account(a["login"])
         return r.found(
-            account if account and account.type == kind else None,
-            f"a {kind} with the login of '{a['login']}'",
+            account if account and account.type == kind else None, f"a {kind} with the login of '{a['login']}'"
         )
 
     return resolve
@@ -139,13 +135,7 @@ def reaction_groups(r: Reader, post: m.Post, a: Json) -> list[Json]:
         times = [each.created_at for each in post.reactions if each.content == name]
         count, first = {"totalCount": len(times)}, iso(min(times, default=None))
         groups.append(
-            {
-                "content": content,
-                "createdAt": first,
-                "viewerHasReacted": False,
-                "reactors": count,
-                "users": count,
-            }
+            {"content": content, "createdAt": first, "viewerHasReacted": False, "reactors": count, "users": count}
         )
     return groups
 
@@ -172,10 +162,7 @@ def topic_labels(r: Reader, topic: m.Topic, a: Json) -> Json:
 
 
 def review_requests(r: Reader, pull: m.PullRequest, a: Json) -> Json:
-    asked = [
-        *r.shapes.living(pull.reviewer_ids),
-        *(r.store.need(m.Team, team_id) for team_id in pull.team_ids),
-    ]
+    asked = [*r.shapes.living(pull.reviewer_ids), *(r.store.need(m.Team, team_id) for team_id in pull.team_ids)]
     rows = [{"id": f"RR_{sha(pull.id, who.id)}", "asCodeOwner": False, "requestedReviewer": who} for who in asked]
     return r.page_of(rows, a)
 

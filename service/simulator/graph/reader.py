@@ -18,8 +18,7 @@ PERMISSIONS: dict[type, tuple[str, ...]] = {
     m.Issue: ("issues",),
     **dict.fromkeys((m.IssueComment, m.Label, m.Milestone), ("issues", "pull_requests")),
     **dict.fromkeys(
-        (m.PullRequest, m.PullRequestReview, m.PullRequestReviewComment, m.PullRequestReviewThread),
-        ("pull_requests",),
+        (m.PullRequest, m.PullRequestReview, m.PullRequestReviewComment, m.PullRequestReviewThread), ("pull_requests",)
     ),
     **dict.fromkeys((m.Discussion, m.DiscussionComment, m.DiscussionCategory), ("discussions",)),
     **dict.fromkeys((m.Release, m.ReleaseAsset), ("contents",)),

@@ -208,16 +208,7 @@ def get_user(c: Context, login: str) -> Json:
 @route("/orgs/<login>")
 def get_organization(c: Context, login: str) -> Json:
     account = _account(c, login, organization=True)
-    kept = (
-        "html_url",
-        "type",
-        "public_repos",
-        "public_gists",
-        "followers",
-        "following",
-        "created_at",
-        "updated_at",
-    )
+    kept = ("html_url", "type", "public_repos", "public_gists", "followers", "following", "created_at", "updated_at")
     profile = c.shapes.profile(account)
     projects = dict.fromkeys(("has_organization_projects", "has_repository_projects"), False)
     return c.shapes.organization(account) | {name: profile[name] for name in kept} | projects | {"archived_at": None}

@@ -117,11 +117,7 @@ def _issue_filters(c: Context, repo: m.Repository) -> Where:
     for name in filter(None, args.get("labels", "").split(",")):
         label = c.store.named("label", repo.id, name.strip().lower())
         where += _only("label_ids", label.id if label else 0)
-    for parameter, attribute in (
-        ("creator", "user_id"),
-        ("assignee", "assignee_ids"),
-        ("milestone", "milestone_id"),
-    ):
+    for parameter, attribute in (("creator", "user_id"), ("assignee", "assignee_ids"), ("milestone", "milestone_id")):
         wanted = args.get(parameter)
         if wanted == "none":
             where += _only(attribute, None)
@@ -193,12 +189,7 @@ def get_comment(c: Context, repo: m.Repository, comment_id: int) -> Json:
 
 @repository_route("/pulls", "pull_requests")
 def list_pulls(c: Context, repo: m.Repository) -> list[Json]:
-    orders = {
-        "created": "created_at",
-        "updated": "updated_at",
-        "popularity": "comments",
-        "long-running": "id",
-    }
+    orders = {"created": "created_at", "updated": "updated_at", "popularity": "comments", "long-running": "id"}
     sort, where = c.choice("sort", *orders), _state(c)
     for side in ("base", "head"):
         if ref := c.request.args.get(side):

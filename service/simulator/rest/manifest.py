@@ -58,7 +58,9 @@ def _manifest(text: str) -> Json:
         raise Refusal(422, "Invalid GitHub App configuration: `hook_attributes` needs a `url`.")
     held = {"metadata", *manifest.get("default_permissions", {})}
     for event in map(str, manifest.get("default_events", [])):
-        if event in ("installation", "installation_repositories") or held.isdisjoint(EVENT_PERMISSIONS.get(event, held)):
+        if event in ("installation", "installation_repositories") or held.isdisjoint(
+            EVENT_PERMISSIONS.get(event, held)
+        ):
             raise Refusal(422, f"Invalid GitHub App configuration: these permissions do not allow `{event}`.")
     return manifest
 

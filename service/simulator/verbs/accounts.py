@@ -138,10 +138,7 @@ class InstallationVerbs(World):
         self._emit_installation(name, installation, lambda s: {"repositories": _stubs(s, self._covered(installation))})
 
     def _emit_selection(
-        self,
-        installation: Installation,
-        added: Sequence[m.Repository] = (),
-        removed: Sequence[m.Repository] = (),
+        self, installation: Installation, added: Sequence[m.Repository] = (), removed: Sequence[m.Repository] = ()
     ) -> None:
         self._emit_installation(
             f"installation_repositories.{'added' if added else 'removed'}",

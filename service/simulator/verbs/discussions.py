@@ -26,10 +26,7 @@ class DiscussionVerbs(IssueVerbs):
         with self._change(at) as now:
             repo = self.repository(repo)
             return self._open(
-                self._discussion(repo, title, body, category, self._user_id(user), now),
-                now,
-                labels,
-                "created",
+                self._discussion(repo, title, body, category, self._user_id(user), now), now, labels, "created"
             )
 
     def change_category(self, discussion: m.Discussion, category: str, *, at: When = None) -> None:
@@ -37,10 +34,7 @@ class DiscussionVerbs(IssueVerbs):
             old = self.store.need(m.DiscussionCategory, discussion.category_id)
             discussion.category_id = self._category(discussion.repository_id, category, now).id
             self._announce(
-                "category_changed",
-                discussion,
-                now,
-                lambda s: {"changes": {"category": {"from": s.category(old)}}},
+                "category_changed", discussion, now, lambda s: {"changes": {"category": {"from": s.category(old)}}}
             )
 
     def delete_discussion(self, discussion: m.Discussion, *, at: When = None) -> None:
@@ -161,8 +155,7 @@ class DiscussionVerbs(IssueVerbs):
         found: m.DiscussionCategory | None = self.store.named("category", repository_id, name.lower())
         slug = re.sub(r"\W+", "-", name.lower())
         return found or self._add(
-            m.DiscussionCategory(repository_id=repository_id, name=name, slug=slug, is_answerable=name == "Q&A"),
-            now,
+            m.DiscussionCategory(repository_id=repository_id, name=name, slug=slug, is_answerable=name == "Q&A"), now
         )
 
     def _copy_comments(self, source: m.Topic, target: m.Discussion, now: int) -> dict[int | None, int]:
@@ -196,10 +189,6 @@ class DiscussionVerbs(IssueVerbs):
         self._emit(
             f"discussion_comment.{action}",
             comment,
-            lambda s: {
-                **extra,
-                "comment": s.discussion_comment(comment),
-                "discussion": s.discussion(discussion),
-            },
+            lambda s: {**extra, "comment": s.discussion_comment(comment), "discussion": s.discussion(discussion)},
             comment.user_id,
         )

@@ -69,20 +69,12 @@ class IssueVerbs(TopicVerbs):
             return moved
 
     def add_comment(
-        self,
-        issue: m.Issue,
-        body: str = "I can confirm this.",
-        *,
-        user: Who | None = MAINTAINER,
-        at: When = None,
+        self, issue: m.Issue, body: str = "I can confirm this.", *, user: Who | None = MAINTAINER, at: When = None
     ) -> m.IssueComment:
         """Comment on an issue, or in a pull request's conversation."""
         with self._change(at, issue) as now:
             comment = m.IssueComment(
-                repository_id=issue.repository_id,
-                parent_number=issue.number,
-                body=body,
-                user_id=self._user_id(user),
+                repository_id=issue.repository_id, parent_number=issue.number, body=body, user_id=self._user_id(user)
             )
             self._add_child(comment, self._touch(issue, now), now)
             self._emit_comment("created", comment)

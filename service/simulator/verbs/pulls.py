@@ -58,13 +58,7 @@ class PullVerbs(IssueVerbs):
             return pull
 
     def push(
-        self,
-        pull: m.PullRequest,
-        *,
-        additions: int = 5,
-        deletions: int = 1,
-        new_files: int = 0,
-        at: When = None,
+        self, pull: m.PullRequest, *, additions: int = 5, deletions: int = 1, new_files: int = 0, at: When = None
     ) -> None:
         with self._change(at, pull) as now:
             before, pull.head_sha = pull.head_sha, sha(pull.head_sha)
@@ -208,10 +202,7 @@ class ReviewVerbs(PullVerbs):
             review = on if isinstance(on, m.PullRequestReview) else self.start_review(pull, user=user, at=now)
             place: Json = {"repository_id": pull.repository_id, "parent_number": pull.number}
             if isinstance(on, m.PullRequestReviewComment):
-                thread, root_id = (
-                    self.store.need(m.PullRequestReviewThread, on.thread_id),
-                    on.in_reply_to_id or on.id,
-                )
+                thread, root_id = (self.store.need(m.PullRequestReviewThread, on.thread_id), on.in_reply_to_id or on.id)
             else:
                 thread = m.PullRequestReviewThread(**place, path=path, line=line, side=side, hidden=m.PENDING)
                 root_id = None

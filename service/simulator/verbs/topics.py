@@ -112,9 +112,7 @@ class TopicVerbs(CatalogVerbs):
         if isinstance(issue, m.PullRequest):
             # GitHub's published examples of these two `issues` events carry a pull request's stub.
             self._emit(
-                f"issues.{action}",
-                issue,
-                lambda s: {"issue": s.issue(issue), "milestone": s.milestone(milestone)},
+                f"issues.{action}", issue, lambda s: {"issue": s.issue(issue), "milestone": s.milestone(milestone)}
             )
 
     def hide(self, post: m.Post, *, at: When = None) -> None:
