@@ -9,9 +9,11 @@ from tests.support.world import KEYS
 WORLD = Counts(issues=8, pulls=6, comments=25, reviews=8, review_comments=8, releases=3, discussions=4,
                discussion_comments=8, replies=3, labels=4, milestones=3)  # fmt: skip
 TABLES = {
-    "issues": "title", "pull_requests": "title", "discussions": "title", "issue_comments": "body", "reviews": "body",
-    "review_comments": "body", "discussion_comments": "body", "releases": "name", "labels": "color", "milestones": "title",
-}  # fmt: skip
+    **dict.fromkeys(("issues", "pull_requests", "discussions", "milestones"), "title"),
+    **dict.fromkeys(("issue_comments", "reviews", "review_comments", "discussion_comments"), "body"),
+    "releases": "name",
+    "labels": "color",
+}
 
 
 @pytest.fixture
@@ -31,10 +33,8 @@ def test_verify_names_every_row_spoilt_by_hand_and_repair_restores_them(gapless,
     for table, field in TABLES.items():
         key, kind = KEYS.get(table, "id"), table.removesuffix("s")
         removed, altered, *_ = gapless.column(f"select {key} from {table} order by {key}")
-        columns = [f'"{name}"' for name in gapless.rows(f"select * from {table}")[0] if name != key]
-        gapless.execute(
-            f"insert into {table} ({key}, {', '.join(columns)}) select 999, {', '.join(columns)} from {table} where {key} = {altered}"
-        )
+        rest = ", ".join(f'"{name}"' for name in gapless.rows(f"select * from {table}")[0] if name != key)
+        gapless.execute(f"insert into {table} ({key}, {rest}) select 999, {rest} from {table} where {key} = {altered}")
         gapless.execute(f"delete from {table} where {key} = {removed}")
         gapless.execute(f"update {table} set {field} = 'spoilt' where {key} = {altered}")
         expected |= {(kind, removed, "missing"), (kind, altered, "altered"), (kind, 999, "extra")}
