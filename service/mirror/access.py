@@ -1,13 +1,24 @@
 """What one reader may see. Every way of reading filters through this."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select, true
+from sqlalchemy import ColumnElement, Connection, false, literal_column, select, true
 
 from service.db.tables.mirror import repositories as table
 from service.mirror import repositories
+
+_MANY_REPOSITORIES = 300
+
+
+def in_repositories(repository_id: ColumnElement[Any], ids: Collection[int]) -> ColumnElement[bool]:
+    """With the ids written out: to bind a thousand takes longer than most queries do."""
+    listed = ",".join(str(int(each)) for each in ids)
+    # "+ 0": for so many, it is cheaper to test each row than to go down an index once for each id.
+    tested = repository_id + literal_column("0") if len(ids) > _MANY_REPOSITORIES else repository_id
+    return tested.bool_op("IN")(literal_column(f"({listed})")) if ids else false()
 
 
 class Scope(StrEnum):
@@ -39,7 +50,7 @@ class Access:
     def limit(self, connection: Connection, repository_id: ColumnElement[Any]) -> ColumnElement[bool]:
         """A condition on a column of repository ids. For a limited reader, a null there is out of reach."""
         ids = self.repository_ids(connection)
-        return true() if ids is None else repository_id.in_(ids)
+        return true() if ids is None else in_repositories(repository_id, ids)
 
 
 #: Whoever has the admin token or a shell on the server.

@@ -17,7 +17,6 @@ from sqlalchemy import (
     cast,
     false,
     func,
-    literal_column,
     select,
     text,
     tuple_,
@@ -25,12 +24,12 @@ from sqlalchemy import (
 
 from service.db.tables import mirror as t
 from service.mirror import kinds
+from service.mirror.access import in_repositories
 from service.mirror.kinds import ISSUE, PULL_REQUEST, Kind
 from service.mirror.reads.conditions import same_text, user_ids, written_by
 
 Key = tuple[int, int]  # Repository id and number.
 
-_MANY_REPOSITORIES = 300
 _FEW_THREADS = 500
 _VERDICTS = ("approved", "changes_requested", "dismissed")
 
@@ -90,14 +89,6 @@ def columns(
         # A row can be deleted between the two reads.
         found[lane].cards = [cards[p.kind][p.key] for p in shown[lane] if p.key in cards[p.kind]]
     return found
-
-
-def in_repositories(repository_id: ColumnElement[Any], ids: Collection[int]) -> ColumnElement[bool]:
-    """With the ids written out: to bind a thousand takes longer than most queries do."""
-    listed = ",".join(str(int(each)) for each in ids)
-    # "+ 0": for so many, it is cheaper to test each row than to go down an index once for each id.
-    tested = repository_id + literal_column("0") if len(ids) > _MANY_REPOSITORIES else repository_id
-    return tested.bool_op("IN")(literal_column(f"({listed})")) if ids else false()
 
 
 def labels_of(connection: Connection, kind: Kind, keys: Collection[Key]) -> dict[Key, list[Row[*tuple[Any, ...]]]]:

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Subquery, func, literal, select, union_all
 
 from service.errors import UsageError
 from service.mirror import kinds, repositories, search_index, search_qualifiers
-from service.mirror.access import Access
+from service.mirror.access import Access, in_repositories
 from service.mirror.kinds import Kind
 from service.mirror.reads import standing
 from service.mirror.reads.conditions import comment_count
@@ -145,7 +145,7 @@ def _matching(
             branch = branch.join_from(kind.table, hits, same, isouter=not words.wanted)
             branch = branch if words.wanted else branch.where(hits.c.number.is_(None))
         if words.repository_ids is not None and not words.wanted:
-            branch = branch.where(c.repository_id.in_(words.repository_ids))
+            branch = branch.where(in_repositories(c.repository_id, words.repository_ids))
         filters = (each for each in query.qualifiers if each.name not in _NOT_CONDITIONS)
         branches.append(branch.where(*(search_qualifiers.condition(kind, each) for each in filters)))
     return union_all(*branches).subquery()

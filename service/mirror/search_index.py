@@ -26,6 +26,7 @@ from sqlalchemy import (
 from service.db.engine import Database
 from service.db.tables.search import search_erasures, search_words
 from service.db.tables.search import search_posts as posts
+from service.mirror.access import in_repositories
 from service.mirror.reads.conditions import unindexed
 from service.mirror.search_query import Term
 
@@ -148,7 +149,7 @@ def _posts_with(
     """The term is bound as one phrase, so nothing in it is an operator."""
     query = select(posts.c.repository_id, posts.c.number).where(*_within(places))
     if repository_ids is not None:
-        query = query.where(unindexed(connection, posts.c.repository_id).in_(repository_ids))
+        query = query.where(in_repositories(unindexed(connection, posts.c.repository_id), repository_ids))
     if connection.dialect.name == "sqlite":
         phrase = '"' + term.text.replace('"', '""') + '"'
         return query.where(search_words.c.words.match(phrase), posts.c.id == search_words.c.rowid + 0)

@@ -42,7 +42,7 @@ Index(None, releases.c.repository_id, releases.c.tag_name)
 Narrowing = Callable[[FromClause], ColumnElement[bool]]
 
 
-def rule(items: Table, narrowing: Narrowing = lambda _: true()) -> Select[Any]:
+def rule(items: Table, narrowing: Narrowing = lambda _: true()) -> Select[*tuple[Any, ...]]:
     """A row for each item of one kind. `next_release` is null unless `status` is 'filed'."""
     item, filed = items.c, releases.alias("filed")
     closed, vouched = item.state == "closed", vouched_for(item.repository_id)

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, true
+from sqlalchemy import Connection
 
 from service.mirror.access import Access
-from service.mirror.board import in_repositories
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,6 @@ class Viewer(Access):
         if not self._ids:
             self._ids.append(super().repository_ids(connection))
         return self._ids[0]
-
-    def limit(self, connection: Connection, repository_id: ColumnElement[Any]) -> ColumnElement[bool]:
-        ids = self.repository_ids(connection)
-        return true() if ids is None else in_repositories(repository_id, ids)
 
 
 @dataclass(frozen=True)
