@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, false, literal_column, select, true
+from sqlalchemy import ColumnElement, Connection, literal_column, select, true
 
 from service.db.tables.mirror import repositories as table
 from service.mirror import repositories
@@ -18,7 +18,7 @@ def in_repositories(repository_id: ColumnElement[Any], ids: Collection[int]) -> 
     listed = ",".join(str(int(each)) for each in ids)
     # "+ 0": for so many, it is cheaper to test each row than to go down an index once for each id.
     tested = repository_id + literal_column("0") if len(ids) > _MANY_REPOSITORIES else repository_id
-    return tested.bool_op("IN")(literal_column(f"({listed})")) if ids else false()
+    return tested.bool_op("IN")(literal_column(f"({listed or 'NULL'})"))
 
 
 class Scope(StrEnum):

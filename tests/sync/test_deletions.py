@@ -208,3 +208,16 @@ def test_lag_does_not_delete_a_label_known_only_from_inside_a_webhook(github, ga
     gapless.sweep()
 
     assert gapless.differences() == []
+
+
+def test_a_transfer_by_webhook_brings_its_comments_even_while_a_sync_is_owed(github, gapless, repo):
+    other = seed_repository(github, "acme/other", Counts(issues=1))
+    gapless.sweep()
+    github.open_issue(other, "Makes the next pulse ask for a sync")
+    gapless.sweep("discover", "sweep")
+    github.transfer_issue(github.find(repo, gapless.value("select number from issues order by comments desc")), other)
+
+    gapless.deliver()
+    gapless.work("refetch")
+
+    assert gapless.differences() == []
