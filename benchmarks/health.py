@@ -7,10 +7,10 @@ import tempfile
 import time
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy import text
 
+from benchmarks.support.report import Row, row
 from service.context import Context
 from service.db import schema
 from service.db.tables.mirror import repositories
@@ -27,7 +27,7 @@ _FACTS = """
 """
 
 
-def run(quick: bool) -> list[dict[str, Any]]:
+def run(quick: bool) -> list[Row]:
     count = 100_000 if quick else 1_000_000
     with tempfile.TemporaryDirectory() as home:
         settings = Settings(_env_file=None, gapless_home=Path(home), database_url=None, redis_url=None)
@@ -45,19 +45,16 @@ def run(quick: bool) -> list[dict[str, Any]]:
     return figures
 
 
-def _measure(context: Context, facts: int) -> dict[str, Any]:
-    wall, cpu = [], []
+def _measure(context: Context, facts: int) -> Row:
+    times = []
     for _ in range(5):
-        started, spent = time.perf_counter(), time.process_time()
+        started = time.perf_counter()
         report = health.report(context)
-        wall.append(time.perf_counter() - started)
-        cpu.append(time.process_time() - spent)
-    return {
-        "name": f"health with {REPOSITORIES:,} repositories and {facts:,} journal facts",
-        "seconds": round(statistics.median(wall), 4),
-        "cpu_seconds": round(statistics.median(cpu), 4),
-        "poisoned": sum(each.dlq_backoff_until is not None for each in report.repositories),
-    }
+        times.append(time.perf_counter() - started)
+    if facts and not any(each.dlq_backoff_until for each in report.repositories):
+        raise RuntimeError("No repository is poisoned, so the fold was not exercised.")
+    measure = f"Health report with {REPOSITORIES:,} repositories and {facts:,} journal facts"
+    return row(measure, statistics.median(times) * 1000, "ms", at_most=1000)
 
 
 if __name__ == "__main__":
