@@ -25,6 +25,11 @@ _ASSET_FIELDS = [
     "created_at",
     "updated_at",
 ]
+_FORK_FIELDS = (*kinds.REPOSITORY.columns, "forks", "watchers", "open_issues")
+_TEAM_FIELDS = (
+    *("id", "node_id", "name", "slug", "description", "privacy", "permission", "type", "parent"),
+    *("url", "html_url", "members_url", "repositories_url"),
+)
 _PARENT_URL = re.compile(r"/(\d+)$")
 #: These cannot be asked for by id, so one is looked up by reading the whole list.
 NO_ADDRESS = (kinds.LABEL, kinds.MILESTONE)
@@ -175,6 +180,10 @@ class Reader:
             values["head_repository_id"] = fork.get("id")
             # Null for this very repository, whose name can change without touching the pull request.
             values["head_repository_name"] = fork.get("full_name") if fork.get("id") != self.repository_id else None
+        if "url" in raw:  # REST's own shape, not one made from a GraphQL node.
+            fork = head["repo"] if values.get("head_repository_name") else {}
+            teams = [_only(team, _TEAM_FIELDS) for team in raw.get("requested_teams") or () if team]
+            values["rest_details"] = {"fork": _only(fork, _FORK_FIELDS), "teams": teams} if fork or teams else None
         return self._add(kinds.PULL_REQUEST, raw["number"], values)
 
     def _child(self, kind: Kind, raw: Raw, number: int | None, parent_url: str, **options: Any) -> Record:
@@ -207,3 +216,7 @@ class Reader:
         if raw.get("state", "open") not in ("open", "closed"):  # A webhook may say "locked" or "converting".
             values["state"] = "closed" if raw.get("state_reason") in _CLOSED_REASONS else "open"
         return self._add(kinds.DISCUSSION, raw["number"], values)
+
+
+def _only(raw: Raw, names: tuple[str, ...]) -> Raw:
+    return {name: raw[name] for name in names if name in raw}

@@ -17,7 +17,7 @@ QUIET = frozenset(
 )
 #: Two honest answers from GitHub can differ in these, so `verify` leaves them out.
 UNCOMPARED = frozenset(
-    {"node_id", "issue_node_id", "base_sha", "mirror_comments", "size", "pushed_at"}
+    {"node_id", "issue_node_id", "base_sha", "rest_details", "mirror_comments", "size", "pushed_at"}
     | {"stargazers_count", "watchers_count", "forks_count", "open_issues_count", "subscribers_count", "network_count"}
 )
 #: A change can move these while its webhook leaves them out. The sweep that follows supplies them.

@@ -5,11 +5,12 @@ from sqlalchemy import exists, select
 from service.github.budget import TOKEN, Priority
 from service.github.faults import AccessLost
 from service.mirror import repositories
-from service.mirror.kinds import DISCUSSION, ISSUE, ISSUE_COMMENT, THREADS, Kind
+from service.mirror.kinds import DISCUSSION, ISSUE, ISSUE_COMMENT, PULL_REQUEST, THREADS, Kind
 from service.mirror.records import Channel, Doubt
 from service.mirror.repositories import Repository, State
 from service.sync import AUDIT, DISCOVER, doubts, scans
 from service.sync.census import take_census
+from service.sync.details import complete_pull_requests
 from service.sync.lanes import list_owed
 from service.sync.lookups import describe_repository
 from service.sync.refetch import recount, settle_due
@@ -27,6 +28,7 @@ def bring_up_to_date(visit: Visit) -> None:
     """Raises unless the repository is complete, apart from parked rows and kinds that we may not read."""
     with visit.context.db.read() as connection:
         standing = scans.load(connection, [visit.repository.id])[visit.repository.id]
+    pulls_moved = standing[PULL_REQUEST].owed
     try:
         list_owed(visit, standing)
     finally:
@@ -39,6 +41,8 @@ def bring_up_to_date(visit: Visit) -> None:
             _check_count(visit, kind, scan)
     if recount(visit):
         settle_due(visit)
+    if pulls_moved or visit.repository.mirror_state == State.BACKFILLING:
+        complete_pull_requests(visit)
     _complete_description(visit)
     with visit.write() as connection:
         repositories.mark_swept(connection, [visit.repository.id])

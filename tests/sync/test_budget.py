@@ -1,5 +1,6 @@
 """What sweeps cost, and what happens when the budget runs out."""
 
+import re
 import threading
 
 import pytest
@@ -162,3 +163,17 @@ def test_workers_share_one_token_and_one_cap_on_concurrent_calls(github, gapless
     assert github.usage.peak_concurrency == 2
     assert sum(call.path.endswith("/access_tokens") for call in github.usage.log) == 1
     assert "ghs_" not in gapless.value("select token from installations")
+
+
+def test_forks_are_described_by_the_page_and_not_asked_about_again(github, gapless):
+    repo, fork = github.create_repository("acme/widgets"), github.create_repository("ada/widgets")
+    pulls = [github.open_pull(repo, f"Pull {n}", head_repository=fork) for n in range(120)]
+    gapless.sweep()
+    github.edit(pulls[0], title="Moved")
+    github.webhooks.log_enabled = False
+
+    gapless.settle()
+
+    assert gapless.value("select count(rest_details) from pull_requests") == 120
+    asked = [call for call in github.usage.log if re.search(r"/pulls(/\d+)?$", call.path)]
+    assert [call.query.get("page") for call in asked] == ["1", "2"]

@@ -142,6 +142,7 @@ pull_requests = _mirrored(
     *_columns(BigInteger, "merged_by_id head_repository_id head_user_id milestone_id"),
     *_columns(BigInteger, "comments commits additions deletions changed_files"),
     *_columns(Json, "requested_teams auto_merge"),
+    Column("rest_details", Json),  # {"fork", "teams"} as only REST describes them; null with neither.
     # GitHub also shows a pull request as an issue, with another id and another clock.
     *_columns(BigInteger, "issue_id closed_by_id"),
     Column("issue_updated_at", Timestamp),

@@ -1,6 +1,7 @@
 """A seeded repository, mirrored once for all the tests that only read it."""
 
 import shutil
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -24,7 +25,11 @@ def mirrored(request, tmp_path_factory, sqlite_template):
             url = stack.enter_context(request.getfixturevalue("postgresql").database())
         github = stack.enter_context(Simulator())
         seed_repository(github, "acme/widgets", COUNTS, seed=3)
+        fork = github.create_repository("ada/widgets")
+        for title in ("From a fork", "From that fork again"):
+            pull = github.open_pull("acme/widgets", title, head="fix", head_repository=fork, at=time.time() - 5000)
+        github.request_review(pull, team="reviewers", at=time.time() - 4000)
         gapless = stack.enter_context(Gapless(github, url, home, None))
         gapless.sweep()
-        assert gapless.differences() == []
+        assert gapless.differences("acme/widgets") == []
         yield gapless

@@ -28,7 +28,8 @@ def comparable(value, api):
         if plain.get("assignees") and plain.get("assignee") in plain["assignees"]:
             plain["assignee"] = "one of them"
         return plain
-    return re.sub(f"^{api}(?=/(repos|users|orgs)/)", "API", value) if isinstance(value, str) else value
+    # The simulator's pages share its API's host, and a team's page is one of those.
+    return re.sub(f"^{api}(?=/(repos|users|orgs)/(?!acme/teams/))", "API", value) if isinstance(value, str) else value
 
 
 @pytest.fixture

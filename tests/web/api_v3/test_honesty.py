@@ -153,6 +153,8 @@ def test_a_pull_request_is_not_called_unmerged_for_want_of_knowing(gapless, gith
 def test_a_forks_head_has_its_name_and_nothing_made_up(gapless, github, issue):
     fork = github.create_repository("ada/widgets")
     pull = github.open_pull("acme/widgets", "From a fork", head="fix", head_repository=fork)
+    github.webhooks.log_enabled = False
+    github.faults.fail(100, 500, match=r"/pulls/\d")  # Only REST describes a fork.
     gapless.sweep()
 
     head = gapless.get(f"{REPO}/pulls/{pull.number}").json["head"]

@@ -49,7 +49,7 @@ def test_links_lead_both_ways_and_a_cursor_fits_only_its_own_order(mirrored):
     first = links(mirrored.get(f"{REPO}/issues?state=all&per_page=10"))
     last = mirrored.get(first["last"])
 
-    assert (sorted(first), len(last.json), sorted(links(last))) == (["last", "next"], 6, ["first", "prev"])
+    assert (sorted(first), len(last.json), sorted(links(last))) == (["last", "next"], 8, ["first", "prev"])
     assert mirrored.get(first["next"] + "&direction=asc").status_code == 422
     assert mirrored.get(f"{REPO}/issues?page=999999999").json == []
 

@@ -153,6 +153,7 @@ def upgrade() -> None:
         sa.Column("changed_files", sa.BigInteger()),
         sa.Column("requested_teams", Json),
         sa.Column("auto_merge", Json),
+        sa.Column("rest_details", Json),
         sa.Column("issue_id", sa.BigInteger()),
         sa.Column("closed_by_id", sa.BigInteger()),
         sa.Column("issue_updated_at", Timestamp),

@@ -114,7 +114,7 @@ class AccountShapes(Related):
         return self._repositories[ref.key]
 
     def named_repository(self, repository_id: int, full_name: str) -> Json:
-        """All that follows from an id and a name, which is all that we hold of a fork."""
+        """All that follows from an id and a name."""
         url, page, host = f"{self.api}/repos/{full_name}", f"{self.web}/{full_name}", urlsplit(self.web).hostname
         return {
             "id": repository_id,

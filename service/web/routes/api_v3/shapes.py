@@ -53,6 +53,9 @@ class Shapes(AccountShapes):
         }
         if is_known(row, "reviewer_ids"):
             shape["requested_reviewers"] = [self.user(each) for each in row["reviewer_ids"]]
+        if row["requested_teams"] and row["rest_details"]:
+            described = {team.get("id"): team for team in row["rest_details"]["teams"]}
+            shape["requested_teams"] = [described.get(team["id"], {}) | team for team in row["requested_teams"]]
         if row["auto_merge"]:
             shape["auto_merge"] = self._with_user(row["auto_merge"], "enabled_by")
         if row["head_sha"]:
@@ -229,7 +232,9 @@ class Shapes(AccountShapes):
         if row["head_repository_id"] == ref.repository_id:
             head |= base
         elif row["head_repository_name"]:
-            head["repo"] = self.named_repository(row["head_repository_id"], row["head_repository_name"])
+            owner = self.people(row, owner="head_user_id")
+            named = self.named_repository(row["head_repository_id"], row["head_repository_name"])
+            head["repo"] = (row["rest_details"] or {}).get("fork", {}) | owner | named
         elif row["head_repository_id"] is None and is_known(row, "head_repository_id"):
             head["repo"] = None  # The fork was deleted.
         for side, branch in (("base", base), ("head", head)):
