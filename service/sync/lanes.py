@@ -1,6 +1,6 @@
 """Work through a repository's owed listings, so that one kind's failure costs only that kind.
 
-Comments are about half of a backfill's calls, so a large one lists them in a second thread.
+Comments and discussions are about half of a backfill's time, so a large one lists them in a second thread.
 """
 
 import threading
@@ -15,7 +15,7 @@ from service.github.faults import AccessLost, Forbidden, Partial, Refused
 from service.github.page import Position
 from service.github.pulse import FORBIDDEN
 from service.github.remote import open_remote
-from service.mirror.kinds import ISSUE, ISSUE_COMMENT, PULL_REQUEST, Kind
+from service.mirror.kinds import DISCUSSION, ISSUE, ISSUE_COMMENT, PULL_REQUEST, Kind
 from service.sync import scans
 from service.sync.listing import list_kind
 from service.sync.scans import Scan
@@ -23,6 +23,7 @@ from service.sync.visit import Visit
 from service.work.outcomes import Wait, Yield
 
 _LARGE = 5 * PAGE_SIZE  # Issues and pull requests.
+_BESIDE = (ISSUE_COMMENT, DISCUSSION)
 
 
 def list_owed(visit: Visit, standing: dict[Kind, Scan]) -> None:
@@ -45,16 +46,16 @@ def _side_by_side(visit: Visit, standing: dict[Kind, Scan]) -> list[GaplessError
             raise Yield
         visit.checkpoint()
 
-    def list_comments() -> list[GaplessError]:
+    def list_beside() -> list[GaplessError]:
         with open_remote(visit.context, visit.repository, Priority.BACKGROUND) as remote:
             beside = replace(visit, remote=remote, checkpoint=checkpoint)
-            return _in_turn(beside, {ISSUE_COMMENT: standing[ISSUE_COMMENT]})
+            return _in_turn(beside, {kind: standing[kind] for kind in _BESIDE})
 
     with ThreadPoolExecutor(1) as pool:
         try:
-            comments = pool.submit(list_comments)
-            failures = _in_turn(visit, {kind: scan for kind, scan in standing.items() if kind is not ISSUE_COMMENT})
-            return failures + comments.result()
+            others = pool.submit(list_beside)
+            failures = _in_turn(visit, {kind: scan for kind, scan in standing.items() if kind not in _BESIDE})
+            return failures + others.result()
         finally:
             abandoned.set()
 
