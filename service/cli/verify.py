@@ -81,4 +81,6 @@ def _print_report(chosen: list[Repository], found: list[dict[str, Any]], remaini
     ]
     print_table(["Repository", "Row", "Problem", "Detail"], rows)
     outcome = f"{remaining:,} not repaired" if repair else "`gapless verify --repair` mends them"
+    if unreadable := sum(each["problem"] == "unreadable" for each in found):
+        outcome = f"{unreadable:,} could not be compared, for the reason given"
     click.echo(f"\n{counted(len(found), 'difference')} in {what}; {outcome if remaining else 'all repaired'}.")

@@ -94,6 +94,7 @@ def test_what_cannot_be_compared_is_never_reported_as_equal(github, gapless, rep
     result = gapless.cli("verify")
 
     assert (result.exit_code, "unreachable" in result.stdout) == (1, True)
+    assert "--repair" not in result.stdout
     assert gapless.rows("select * from audits") == []
 
 
