@@ -1,7 +1,6 @@
 """Settle a repository's doubts as they fall due, and fetch the threads whose comment counts are off."""
 
 import time
-from collections.abc import Collection
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, select, true
@@ -26,11 +25,12 @@ _STEPS_PER_TURN = 200
 
 def refetch_repository(run: Run) -> None:
     def work(visit: Visit) -> None:
-        looked_up = settle_due(visit)
+        settle_due(visit)
         with run.context.db.read() as connection:
             standing = scans.load(connection, [visit.repository.id])[visit.repository.id]
-        # While a listing is owed, other threads' counts are off for a reason that it will mend far more cheaply.
-        if recount(visit, only=looked_up if any(scan.owed for scan in standing.values()) else None):
+        # A listing that is owed will mend counts far more cheaply, except those that webhooks have just brought.
+        swept_at, owed = visit.repository.last_swept_at, any(scan.owed for scan in standing.values())
+        if swept_at and recount(visit, heard_since=swept_at.timestamp() if owed else None):
             settle_due(visit)
         with visit.write() as connection:
             if (due_at := doubts.next_due(connection, visit.repository.id)) is not None:
@@ -39,18 +39,14 @@ def refetch_repository(run: Run) -> None:
     visit_for(run, Priority.URGENT, work)
 
 
-def settle_due(visit: Visit) -> set[int]:
-    """Returns the numbers of the threads that it looked up."""
-    numbers: set[int] = set()
+def settle_due(visit: Visit) -> None:
     for _ in range(_STEPS_PER_TURN):
         with visit.context.db.read() as connection:
             due = doubts.due(connection, visit.repository.id, time.time(), DOUBTS_PER_STEP)
         if not due:
-            break
+            return
         settle(visit, due)
-        numbers.update(doubt.number for doubt in due if doubt.number)
         visit.checkpoint()
-    return numbers
 
 
 def settle(visit: Visit, asked: list[Doubt]) -> None:
@@ -75,7 +71,7 @@ def settle(visit: Visit, asked: list[Doubt]) -> None:
         doubts.save(connection, findings.again)
 
 
-def recount(visit: Visit, only: Collection[int] | None = None) -> bool:
+def recount(visit: Visit, heard_since: float | None = None) -> bool:
     """Check each parent that has changed against the comments that we hold. True if any thread was fetched.
 
     This finds comments that no listing by time can: deleted ones, and those that arrive with old times.
@@ -84,7 +80,7 @@ def recount(visit: Visit, only: Collection[int] | None = None) -> bool:
     fetched = False
     for parent, child in ((ISSUE, ISSUE_COMMENT), (PULL_REQUEST, ISSUE_COMMENT), (REVIEW, REVIEW_COMMENT)):
         after = -1
-        while flagged := _flagged(visit, parent, child, after, only):
+        while flagged := _flagged(visit, parent, child, after, heard_since):
             after, now = flagged[-1].key, time.time()
             _clear(visit, parent, [row for row in flagged if row.theirs in (None, row.ours)])
             for row in (row for row in flagged if row.theirs not in (None, row.ours)):
@@ -102,7 +98,7 @@ def recount(visit: Visit, only: Collection[int] | None = None) -> bool:
     return fetched
 
 
-def _flagged(visit: Visit, parent: Kind, child: Kind, after: int, only: Collection[int] | None) -> list[Any]:
+def _flagged(visit: Visit, parent: Kind, child: Kind, after: int, heard_since: float | None) -> list[Any]:
     table, children = parent.table.c, child.table.c
     belongs: ColumnElement[bool] = children[child.number or ""] == table[parent.number or ""]
     if parent is REVIEW:
@@ -114,8 +110,8 @@ def _flagged(visit: Visit, parent: Kind, child: Kind, after: int, only: Collecti
         .add_columns(table.mirror_version, table.mirror_heard_at)
         .where(table.repository_id == visit.repository.id, table.mirror_recount == true(), key > after)
     )
-    if only is not None:
-        query = query.where(table[parent.number or ""].in_(only))
+    if heard_since is not None:
+        query = query.where(table.mirror_heard_at >= heard_since)
     with visit.context.db.read() as connection:
         return list(connection.execute(query.order_by(key).limit(PARENTS_PER_STEP)))
 
