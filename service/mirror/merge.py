@@ -86,7 +86,7 @@ def merge(stored: Row, record: Record, source: Source, overlap: float) -> Merged
         elif said_at == known_at and not record.embedded:
             quiet = name in kind.quiet
             result.disputed |= not quiet and (fresh or not source.is_fetch)
-            if source.is_fetch if quiet else wins_ties:
+            if wins_ties or (quiet and source.is_fetch):
                 values[name] = value
                 result.changed.append(name)
 

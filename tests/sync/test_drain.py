@@ -237,3 +237,15 @@ def test_a_disabled_repository_keeps_no_payload_and_gets_no_row(github, gapless,
 
     assert gapless.column("select title from issues") == ["Before"]
     assert gapless.value("select payload from deliveries order by id desc") is None
+
+
+def test_a_merge_commit_lands_when_it_is_all_that_differs_within_one_second(github, gapless, repo):
+    pull = github.open_pull(repo, "Quick")
+    gapless.deliver()
+    github.merge_pull(pull, at=pull.updated_at)
+    [merged] = github.webhooks.take()
+    early = copy_of(github, merged, lambda payload: payload["pull_request"].update(merge_commit_sha=None))
+
+    gapless.deliver(early, merged)
+
+    assert gapless.differences() == []
