@@ -86,7 +86,9 @@ def merge(stored: Row, record: Record, source: Source, overlap: float) -> Merged
         elif said_at == known_at and not record.embedded:
             quiet = name in kind.quiet
             result.disputed |= not quiet and (fresh or not source.is_fetch)
-            if wins_ties or (quiet and source.is_fetch):
+            # Nothing will double-check a quiet field, so a webhook may supply one but not replace it.
+            wins_quietly = source.is_fetch or (wins_ties and stored[name] is None)
+            if wins_quietly if quiet else wins_ties:
                 values[name] = value
                 result.changed.append(name)
 

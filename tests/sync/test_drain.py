@@ -249,3 +249,14 @@ def test_a_merge_commit_lands_when_it_is_all_that_differs_within_one_second(gith
     gapless.deliver(early, merged)
 
     assert gapless.differences() == []
+
+
+def test_a_late_webhook_from_the_same_second_does_not_erase_a_releases_assets(github, gapless, repo):
+    github.faults.down = False
+    release = github.create_release(repo, "v1.0.0")
+    github.add_asset(release, "widgets.tar.gz", at=release.updated_at)
+    gapless.sweep()
+
+    gapless.deliver()
+
+    assert "widgets.tar.gz" in gapless.value("select assets from releases")
