@@ -1,6 +1,6 @@
 """The usual design around our own ingester: the web process queues one RQ job for each delivery.
 
-It is given every advantage: our gunicorn settings, no Flask, no inbox, a Redis that never touches the
+It is given every advantage: a thread for each connection, no Flask, no inbox, a Redis that never touches the
 disk, a worker that does not fork, and no stored results.
 """
 

@@ -39,7 +39,8 @@ def gapless(github: Hosted, storage: Storage) -> Iterator[Running]:
 
 @contextmanager
 def one_job_per_delivery(github: Hosted, storage: Storage) -> Iterator[Running]:
-    web, worker = [*WEB, f"{_BASELINE}:receive"], [sys.executable, "-m", _BASELINE]
+    web = [*WEB, "--worker-class", "gthread", "--threads", "32", f"{_BASELINE}:receive"]
+    worker = [sys.executable, "-m", _BASELINE]
     with _web_and_worker(github, storage, web, worker) as (port, db, redis):
         queue = Queue(connection=redis.client())
         yield Running(port, db, lambda: queue.count > 0)

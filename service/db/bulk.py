@@ -1,19 +1,34 @@
-"""Write many rows as one statement with one JSON parameter.
+"""Read or write many rows as one statement, whose text does not depend on how many they are.
 
 Row by row, binding costs more than the write itself, and SQLite's full-text index flushes after every
 statement. A row may be a dict or a msgspec struct. It must have every named column and may have more.
 Times must be aware, in UTC and whole seconds; a JSON column takes only an object, a list or None.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
+from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection, Table, TextualSelect, text
 
 Columns = tuple[str, ...]
 
 _ROWS_PER_VALUES = 50
+
+
+def find(connection: Connection, table: Table, by: Columns, keys: Collection[Sequence[object]]) -> list[dict[str, Any]]:
+    """The rows whose `by` columns, which must lead an index, equal one of these distinct keys."""
+    if not keys:
+        return []
+    if connection.dialect.name == "postgresql":  # Arrays, because its planner can see how long they are.
+        arrays = (msgspec.json.encode(values).decode() for values in zip(*keys, strict=True))
+        parameters = {f"key{index}": f"{{{array[1:-1]}}}" for index, array in enumerate(arrays)}
+    else:
+        parameters = {"keys": msgspec.json.encode(list(keys)).decode()}
+    names = _column_names(table)
+    found = connection.execute(_find(connection.dialect.name, table, by), parameters).all()
+    return [dict(zip(names, row, strict=True)) for row in found]
 
 
 def insert(connection: Connection, table: Table, columns: Columns, rows: Sequence[object]) -> None:
@@ -42,6 +57,25 @@ def insert_new(connection: Connection, table: Table, rows: Sequence[dict[str, ob
 def _run(connection: Connection, statement: str, rows: Sequence[object]) -> None:
     if rows:
         connection.exec_driver_sql(statement, (msgspec.json.encode(rows).decode(),))
+
+
+@cache
+def _column_names(table: Table) -> Columns:
+    return tuple(str(column.name) for column in table.c)
+
+
+@cache
+def _find(dialect: str, table: Table, by: Columns) -> TextualSelect:
+    if dialect == "postgresql":
+        arrays = ", ".join(f"CAST(:key{index} AS {table.c[name].type}[])" for index, name in enumerate(by))
+        given = f"unnest({arrays}) AS given ({', '.join(f'key{index}' for index in range(len(by)))})"
+        keys = [f"given.key{index}" for index in range(len(by))]
+    else:
+        given = "json_each(:keys) AS given"
+        keys = [f"json_extract(given.value, '$[{index}]')" for index in range(len(by))]
+    same = " AND ".join(f'found."{name}" = {key}' for name, key in zip(by, keys, strict=True))
+    columns = ", ".join(f'found."{column.name}"' for column in table.c)
+    return text(f"SELECT {columns} FROM {given} CROSS JOIN {table.name} AS found WHERE {same}").columns(*table.c)
 
 
 def _select(dialect: str, table: Table, columns: Columns) -> str:

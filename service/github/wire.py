@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -16,6 +17,9 @@ _UNSTORABLE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u0000|u[dD]
 
 def decode(body: bytes, into: Any = Any) -> Any:
     """Parse JSON. NUL and lone surrogates, which databases refuse, become U+FFFD."""
+    if b"\\u0000" not in body:  # Of all that needs repair, only this would get past the parser.
+        with suppress(ValueError, RecursionError):
+            return msgspec.json.decode(body, type=into)
     text = _UNSTORABLE.sub(lambda match: "\ufffd" if match[1] else match[0], body.decode("utf-8-sig", "replace"))
     try:
         return msgspec.json.decode(text, type=into)

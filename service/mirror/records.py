@@ -5,7 +5,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from enum import Enum, StrEnum, auto
 from functools import cache
-from typing import Any, NamedTuple
+from types import NoneType
+from typing import Any, NamedTuple, NoReturn
 
 import msgspec
 from sqlalchemy import BigInteger, Boolean, Text
@@ -137,32 +138,33 @@ def to_time(value: Any) -> datetime:
 def checked(kind: Kind, values: dict[str, Any]) -> dict[str, Any]:
     """The entries of `values` that are fields of this kind, each converted to its column's type."""
     fields = {}
-    for name, convert in _converters(kind).items():
+    for name, sound, convert in _converters(kind):
         if name in values:
             value = values[name]
             try:
-                fields[name] = None if value is None else convert(value)
+                fields[name] = value if type(value) in sound else convert(value)
             except (ValueError, TypeError, OverflowError, OSError):
                 raise Malformed(f"The {kind.name}'s `{name}` is not of the type that GitHub documents.") from None
     return fields
 
 
-def _exactly(*expected: type) -> Callable[[Any], Any]:
-    def check(value: Any) -> Any:
-        if type(value) not in expected:
-            raise TypeError
-        return value
+def _refuse(_value: Any) -> NoReturn:
+    raise TypeError
 
-    return check
+
+def _to_ids(values: Any) -> list[int]:
+    return sorted({to_id(value) for value in values})
 
 
 @cache
-def _converters(kind: Kind) -> dict[str, Callable[[Any], Any]]:
-    by_type: dict[type, Callable[[Any], Any]] = {
-        BigInteger: to_id,
-        Timestamp: to_time,
-        Text: _exactly(str),
-        Boolean: _exactly(bool),
+def _converters(kind: Kind) -> list[tuple[str, set[type], Callable[[Any], Any]]]:
+    """For each field, the types that are stored as they are, and what is done with any other."""
+    by_type: dict[type, tuple[set[type], Callable[[Any], Any]]] = {
+        BigInteger: ({NoneType}, to_id),
+        Timestamp: ({NoneType}, to_time),
+        Text: ({NoneType, str}, _refuse),
+        Boolean: ({NoneType, bool}, _refuse),
     }
-    columns = {name: by_type.get(type(kind.table.c[name].type), _exactly(dict, list)) for name in kind.columns}
-    return columns | dict.fromkeys(kind.links, lambda ids: sorted({to_id(each) for each in ids}))
+    as_json: tuple[set[type], Callable[[Any], Any]] = ({NoneType, dict, list}, _refuse)
+    columns = [(name, *by_type.get(type(kind.table.c[name].type), as_json)) for name in kind.columns]
+    return [*columns, *((name, {NoneType}, _to_ids) for name in kind.links)]

@@ -1,20 +1,19 @@
 """Load, save and delete mirror rows in bulk, link tables included."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Select, Table, bindparam, select
+from sqlalchemy import Connection, Table, bindparam
 
 from service.db import bulk
 from service.db.engine import upsert
 from service.db.tables.mirror import tombstones
-from service.mirror.kinds import CHILDREN, LABEL, MILESTONE, REPOSITORY, THREADS, Kind
+from service.mirror.kinds import BY_NAME, CHILDREN, LABEL, MILESTONE, THREADS, Kind
 from service.mirror.merge import Row
 from service.mirror.records import Ref
 
-_KEYS_PER_QUERY = 5000
 _BOOKKEEPING = ("mirror_version", "mirror_lagging", "mirror_heard_at", "mirror_fetched_at")
 
 
@@ -24,18 +23,16 @@ class Tombstone(NamedTuple):
 
 
 def load(connection: Connection, refs: Iterable[Ref]) -> dict[Ref, Row]:
+    wanted: dict[Kind, list[tuple[int, int]]] = defaultdict(list)
+    for kind, repository_id, key in set(refs):
+        wanted[kind].append((repository_id, key))
     found: dict[Ref, Row] = {}
-    for kind, repository_id, keys in _grouped(refs):
-        result = connection.execute(_select_rows(kind), {"repository_id": repository_id, "keys": keys})
-        names = list(result.keys())
-        rows = {row[kind.key]: row for row in (dict(zip(names, values, strict=True)) for values in result)}
-        for name, table in kind.links.items() if rows else ():
-            for row in rows.values():
-                row[name] = []
-            links = connection.execute(_select_links(table), {"repository_id": repository_id, "keys": list(rows)})
-            for number, target in links:
-                rows[number][name].append(target)
-        found.update({Ref(kind, key if kind is REPOSITORY else repository_id, key): row for key, row in rows.items()})
+    for kind, keys in wanted.items():
+        scope = kind.scope.name
+        rows = {(row[scope], row[kind.key]): row for row in bulk.find(connection, kind.table, (scope, kind.key), keys)}
+        for name, table in kind.links.items():
+            _load_links(connection, table, name, rows)
+        found.update({Ref(kind, *key): row for key, row in rows.items()})
     return found
 
 
@@ -76,11 +73,11 @@ def delete(connection: Connection, ref: Ref) -> list[tuple[Ref, int]]:
 
 
 def load_tombstones(connection: Connection, refs: Iterable[Ref]) -> dict[Ref, Tombstone]:
-    found = {}
-    for kind, repository_id, keys in _grouped(ref for ref in refs if ref.kind is not REPOSITORY):
-        rows = connection.execute(_TOMBSTONES, {"repository_id": repository_id, "kind": kind.name, "keys": keys})
-        found.update({Ref(kind, repository_id, key): Tombstone(at, certain) for key, at, certain in rows})
-    return found
+    keys = {(repository_id, kind.name, key) for kind, repository_id, key in refs}
+    return {
+        Ref(BY_NAME[row["kind"]], row["repository_id"], row["key"]): Tombstone(row["buried_at"], row["certain"])
+        for row in bulk.find(connection, tombstones, ("repository_id", "kind", "key"), keys)
+    }
 
 
 def save_tombstone(connection: Connection, ref: Ref, tombstone: Tombstone | None) -> None:
@@ -89,6 +86,14 @@ def save_tombstone(connection: Connection, ref: Ref, tombstone: Tombstone | None
         upsert(connection, tombstones, [identity | tombstone._asdict()])
     else:
         connection.execute(tombstones.delete().filter_by(**identity))
+
+
+def _load_links(connection: Connection, table: Table, name: str, rows: dict[tuple[int, int], Row]) -> None:
+    for row in rows.values():
+        row[name] = []
+    links = bulk.find(connection, table, tuple(table.c.keys()[:2]), rows)
+    for repository_id, number, target in sorted(tuple(link.values()) for link in links):
+        rows[repository_id, number][name].append(target)
 
 
 def _save_links(connection: Connection, table: Table, sets: dict[Ref, tuple[set[int], set[int]]]) -> None:
@@ -103,38 +108,7 @@ def _save_links(connection: Connection, table: Table, sets: dict[Ref, tuple[set[
         bulk.upsert(connection, table, names, added)
 
 
-def _grouped(refs: Iterable[Ref]) -> Iterator[tuple[Kind, int, list[int]]]:
-    groups: dict[tuple[Kind, int], set[int]] = defaultdict(set)
-    for kind, repository_id, key in refs:
-        groups[kind, 0 if kind is REPOSITORY else repository_id].add(key)
-    for (kind, repository_id), unique in groups.items():
-        keys = list(unique)
-        for start in range(0, len(keys), _KEYS_PER_QUERY):
-            yield kind, repository_id, keys[start : start + _KEYS_PER_QUERY]
-
-
-_KEYS = bindparam("keys", expanding=True)  # type: ignore[var-annotated]
-_TOMBSTONES = select(tombstones.c.key, tombstones.c.buried_at, tombstones.c.certain).where(
-    tombstones.c.repository_id == bindparam("repository_id"),
-    tombstones.c.kind == bindparam("kind"),
-    tombstones.c.key.in_(_KEYS),
-)
-
-
 @cache
 def _saved_columns(kind: Kind) -> tuple[str, ...]:
     recount = ["mirror_recount"] if "mirror_recount" in kind.table.c else []
     return (*kind.table.primary_key.columns.keys(), *kind.columns, *_BOOKKEEPING, *recount)
-
-
-@cache
-def _select_rows(kind: Kind) -> Select[Any]:
-    statement = select(kind.table).where(kind.table.c[kind.key].in_(_KEYS))
-    return statement if kind is REPOSITORY else statement.where(kind.scope == bindparam("repository_id"))
-
-
-@cache
-def _select_links(table: Table) -> Select[Any, Any]:
-    repository, number, target = table.c
-    within = (repository == bindparam("repository_id")) & number.in_(_KEYS)
-    return select(number, target).where(within).order_by(number, target)

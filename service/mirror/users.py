@@ -1,27 +1,23 @@
 """Users, which only ever arrive embedded in something else and have no clock of their own."""
 
 from collections.abc import Iterable
-from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from service.changes import Change
+from service.db import bulk
 from service.db.engine import upsert
 from service.db.tables.mirror import users
 from service.mirror.records import Source, User
 
 _BLANK = dict.fromkeys(users.c.keys())
-_USERS_PER_QUERY = 5000
 
 
 def store(connection: Connection, seen: Iterable[tuple[Source, User]]) -> list[Change]:
     """Create the unknown ones. Only a fetch overwrites: a late webhook may carry a name given up since."""
     latest = {user.id: (source, user) for source, user in seen}
     ids = sorted(latest)  # One order for everyone, so that two writers cannot deadlock.
-    stored: dict[int, dict[str, Any]] = {}
-    for start in range(0, len(ids), _USERS_PER_QUERY):
-        query = select(users).where(users.c.id.in_(ids[start : start + _USERS_PER_QUERY]))
-        stored.update({row.id: row._asdict() for row in connection.execute(query)})
+    stored = {row["id"]: row for row in bulk.find(connection, users, ("id",), [(user_id,) for user_id in ids])}
 
     writes, renames = [], []
     for user_id in ids:

@@ -1,4 +1,4 @@
-"""Assemble the web application."""
+"""Assemble the Flask application: every route but the webhook's."""
 
 import importlib
 import pkgutil
@@ -12,9 +12,6 @@ from service.context import Context
 from service.db.engine import UNAVAILABLE
 from service.errors import UsageError
 from service.web import routes
-from service.web.intake import Intake
-from service.web.webhooks import WebhookRoute
-from service.work import queues
 
 MAX_REQUEST_BYTES = 1024 * 1024
 
@@ -29,11 +26,6 @@ def create_app(context: Context) -> Flask:
     app.after_request(_keep_private)
     for module in pkgutil.iter_modules(routes.__path__):
         importlib.import_module(f"{routes.__name__}.{module.name}").register(app)
-
-    # Deliveries have a connection of their own, so that no crowd of readers can delay them.
-    own = Context.open(context.settings, connections=1)
-    intake = Intake(own.db, queues.connect(context.settings) if context.settings.redis_url else None)
-    app.wsgi_app = WebhookRoute(own, intake, app.wsgi_app)  # type: ignore[method-assign]
     return app
 
 

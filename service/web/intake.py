@@ -1,9 +1,9 @@
-"""Commit deliveries to the inbox in groups, and wake the drain off the request's thread."""
+"""Commit deliveries to the inbox in groups, and wake the drain, both off the event loop."""
 
+import asyncio
 import threading
 import time
-from dataclasses import dataclass
-from queue import SimpleQueue
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import structlog
@@ -12,16 +12,10 @@ from redis import Redis, RedisError
 from service.db.engine import WAIT_SECONDS, Database
 from service.work import inbox, queues
 
+_GATHER_SECONDS = 0.002  # A commit costs as much as several requests do, so it lets a burst arrive first.
 _WAKE_INTERVAL_SECONDS = 0.02
 
 log = structlog.get_logger()
-
-
-@dataclass
-class _Ticket:
-    entry: dict[str, Any]
-    pending: threading.Lock  # Held until the commit is over. An Event would cost several times as much.
-    error: Exception | None = None
 
 
 class Intake:
@@ -29,35 +23,35 @@ class Intake:
 
     def __init__(self, db: Database, redis: Redis | None) -> None:
         self._db = db
-        self._waiting: SimpleQueue[_Ticket] = SimpleQueue()
+        self._writer = ThreadPoolExecutor(1)
+        self._turn = asyncio.Lock()
+        self._group: list[dict[str, Any]] = []
+        self._committing: asyncio.Task[None]
         self._stored = threading.Event()
-        threading.Thread(target=self._commit_for_ever, daemon=True).start()
         if redis:
             threading.Thread(target=self._wake_for_ever, args=(redis,), daemon=True).start()
 
-    def store(self, entry: dict[str, Any]) -> None:
+    async def store(self, entry: dict[str, Any]) -> None:
         """Returns once the delivery is durable; otherwise raises."""
-        ticket = _Ticket(entry, threading.Lock())
-        ticket.pending.acquire()
-        self._waiting.put(ticket)
-        if not ticket.pending.acquire(timeout=WAIT_SECONDS + 1):
-            raise TimeoutError("The database did not commit in time.")
-        if ticket.error:
-            raise ticket.error
+        if not self._group:
+            self._committing = asyncio.create_task(self._commit(self._group))
+        self._group.append(entry)
+        await asyncio.shield(self._committing)  # One sender hanging up must not cancel the others' commit.
 
-    def _commit_for_ever(self) -> None:
-        while True:
-            group = [self._waiting.get() for _ in range(self._waiting.qsize() or 1)]
-            failure = None
-            try:
-                with self._db.write() as connection:
-                    inbox.add(connection, [ticket.entry for ticket in group])
-                self._stored.set()
-            except Exception as error:
-                failure = error
-            for ticket in group:
-                ticket.error = failure
-                ticket.pending.release()
+    async def _commit(self, group: list[dict[str, Any]]) -> None:
+        try:
+            await asyncio.sleep(_GATHER_SECONDS)
+            async with asyncio.timeout(WAIT_SECONDS + 1), self._turn:
+                self._group = []
+                await asyncio.get_running_loop().run_in_executor(self._writer, self._write, group)
+        finally:
+            if self._group is group:  # Its turn never came.
+                self._group = []
+
+    def _write(self, group: list[dict[str, Any]]) -> None:
+        with self._db.write() as connection:
+            inbox.add(connection, group)
+        self._stored.set()
 
     def _wake_for_ever(self, redis: Redis) -> None:
         while self._stored.wait():

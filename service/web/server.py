@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from flask import Flask
+from gunicorn.workers.gasgi import ASGIWorker
 
 from service import logs
 from service.context import Context
@@ -16,15 +16,15 @@ from service.db.engine import UNAVAILABLE
 from service.errors import GaplessError
 from service.settings import load_settings
 from service.web import polling
-from service.web.app import create_app
+from service.web.front import Front
 
 _CONNECTIONS = 3
 
 wsgi_app = "service.web.server:application()"
 bind = f"0.0.0.0:{os.environ.get('PORT', 8000)}"
 workers = int(os.environ.get("WEB_CONCURRENCY", 2))
-worker_class = "gthread"
-threads = polling.THREADS
+worker_class = "service.web.server.Worker"
+asgi_lifespan = "off"
 keepalive = 95  # Longer than Heroku's router keeps an idle connection.
 graceful_timeout = 15
 loglevel = "warning"
@@ -32,10 +32,30 @@ forwarded_allow_ips = "*" if "DYNO" in os.environ else "127.0.0.1,::1"
 control_socket_disable = True
 
 
-def application() -> Flask:
+class Worker(ASGIWorker):  # type: ignore[misc]
+    """Told to stop, gunicorn's own waits for every connection to close, idle or not. This waits only for requests."""
+
+    @property
+    def nr_conns(self) -> int:
+        return Front.open_requests
+
+    @nr_conns.setter
+    def nr_conns(self, _connections: int) -> None:
+        pass
+
+    def handle_exit_signal(self) -> None:
+        polling.stopping.set()
+        super().handle_exit_signal()
+
+    def handle_quit_signal(self) -> None:
+        """Ctrl-C reaches every process of the terminal, and is no reason to drop a delivery."""
+        self.handle_exit_signal()
+
+
+def application() -> Front:
     settings = load_settings()
     logs.configure(settings.gapless_log_level)
-    app = create_app(Context.open(settings, connections=_CONNECTIONS))
+    app = Front(Context.open(settings, connections=_CONNECTIONS))
     gc.freeze()  # A full collection of all that is imported would stall every request for tens of milliseconds.
     return app
 
@@ -54,15 +74,11 @@ def on_starting(_arbiter: Any) -> None:
         sys.exit(error.exit_code)
 
 
-def post_worker_init(worker: Any) -> None:
-    def stop(number: int, frame: Any) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        polling.stopping.set()
-        worker.handle_exit(number, frame)
-
-    signal.signal(signal.SIGTERM, stop)
-
-
 def on_exit(_arbiter: Any) -> None:
     """Python drops its handlers as it exits, and one more SIGTERM would then spoil the exit status."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+
+def worker_exit(arbiter: Any, worker: Any) -> None:
+    if worker.pid == os.getpid():  # The arbiter calls this too, for a worker that vanished.
+        on_exit(arbiter)

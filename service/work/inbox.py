@@ -1,12 +1,13 @@
 """Webhook deliveries, kept from before we acknowledge them until they are pruned."""
 
+import threading
 import time
 from collections.abc import Collection, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 import zstandard
-from sqlalchemy import ColumnElement, Connection, bindparam, exists, select, text
+from sqlalchemy import Connection, bindparam, exists, select, text
 
 from service.db import bulk
 from service.db.tables.work import deliveries
@@ -33,6 +34,17 @@ class Via(StrEnum):
     REPLAYED = "replayed"
 
 
+class _Zstandard(threading.local):
+    """Setting one of these up costs as much as using it, and no two threads may share one."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_zstandard = _Zstandard()
+
+
 class Delivery(NamedTuple):
     id: int
     guid: str
@@ -43,7 +55,17 @@ class Delivery(NamedTuple):
     payload: bytes | None
 
     def body(self) -> bytes | None:
-        return None if self.payload is None else zstandard.decompress(self.payload)
+        return None if self.payload is None else _zstandard.decompress(self.payload)
+
+
+_DUE = (deliveries.c.due_at <= bindparam("now")) & IS_PENDING
+_OLDEST_DUE = (
+    select(*(deliveries.c[name] + 1 if name == "attempts" else deliveries.c[name] for name in Delivery._fields))
+    .where(_DUE)
+    .order_by(deliveries.c.id)
+    .limit(bindparam("limit"))
+    .with_for_update(skip_locked=True)
+)
 
 
 def entry(guid: str, event: str, body: bytes, *, via: Via = Via.LIVE, sent_at: float | None = None) -> dict[str, Any]:
@@ -56,7 +78,7 @@ def entry(guid: str, event: str, body: bytes, *, via: Via = Via.LIVE, sent_at: f
         "received_at": now if sent_at is None else sent_at,
         "status": Status.PENDING.value,
         "due_at": now,
-        "payload": zstandard.compress(body, 1),
+        "payload": _zstandard.compress(body),
     }
 
 
@@ -70,7 +92,7 @@ def known(connection: Connection, guids: Collection[str]) -> set[str]:
 
 
 def has_due(connection: Connection) -> bool:
-    return bool(connection.scalar(select(exists().select_from(deliveries).where(_due()))))
+    return bool(connection.scalar(select(exists().select_from(deliveries).where(_DUE)), {"now": time.time()}))
 
 
 def claim(connection: Connection, limit: int) -> list[Delivery]:
@@ -78,18 +100,12 @@ def claim(connection: Connection, limit: int) -> list[Delivery]:
 
     One that has been tried before is claimed alone: if it kills its worker, it takes no neighbour along.
     """
-    oldest = select(deliveries.c.id, deliveries.c.attempts).where(_due()).order_by(deliveries.c.id).limit(limit)
-    due = connection.execute(oldest.with_for_update(skip_locked=True)).all()
-    if not due:
-        return []
-    ids = [due[0].id] if due[0].attempts else [row.id for row in due if not row.attempts]
-    rows = connection.execute(
-        deliveries.update()
-        .where(deliveries.c.id.in_(ids))
-        .values(due_at=time.time() + LEASE_SECONDS, attempts=deliveries.c.attempts + 1)
-        .returning(*(deliveries.c[name] for name in Delivery._fields))
-    )
-    return sorted(Delivery(*row) for row in rows)
+    now = time.time()
+    rows = connection.execute(_OLDEST_DUE, {"now": now, "limit": limit})
+    due = [Delivery(*row) for row in rows.all()]
+    claimed = due[:1] if due and due[0].attempts > 1 else [delivery for delivery in due if delivery.attempts == 1]
+    update(connection, [{"id": each.id, "attempts": each.attempts, "due_at": now + LEASE_SECONDS} for each in claimed])
+    return claimed
 
 
 def hand_back(connection: Connection, claimed: Sequence[Delivery]) -> None:
@@ -121,7 +137,3 @@ def erase_mentions(connection: Connection, repository_id: int, number: int | Non
         .values(payload=None),
         [{"mention": f"% {subject} %"} for subject in subjects],
     )
-
-
-def _due() -> ColumnElement[bool]:
-    return (deliveries.c.due_at <= time.time()) & IS_PENDING  # type: ignore[no-any-return]

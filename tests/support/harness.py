@@ -19,6 +19,7 @@ from service.sync.drain import drain
 from service.web.app import create_app
 from service.work import tasks
 from service.work.runner import run_task
+from tests.support.serving import with_webhooks
 from tests.support.world import differences
 
 ADMIN_TOKEN = "test-admin-token"
@@ -60,7 +61,7 @@ class Gapless:
 
     @property
     def app(self):
-        self._app = self._app or create_app(self.context)
+        self._app = self._app or with_webhooks(create_app(self.context), self.context)
         return self._app
 
     @property
