@@ -10,10 +10,10 @@ import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlencode
 
 from benchmarks import bulk
+from benchmarks.support.report import Row, percentile, row
 from service.db.engine import Database
 from service.ops import tokens
 from service.settings import Settings
@@ -45,7 +45,7 @@ class Client:
         return elapsed
 
     def p95(self, paths: Iterable[str]) -> float:
-        return _percentile([self.time(path) for path in paths], 95)
+        return percentile([self.time(path) for path in paths], 95)
 
     def walk(self, path: str, pages: int) -> tuple[list[str], list[float]]:
         paths, times = [path], [self.time(path)]
@@ -68,7 +68,7 @@ def searches(rng: random.Random, count: int) -> list[str]:
     return [f"{texts[n % 4]()} {rng.choice(qualifiers) if n % 8 > 3 else ''}" for n in range(count)]
 
 
-def measure(client: Client, threads: int, samples: int) -> list[tuple[str, float, str, float | None]]:
+def measure(client: Client, threads: int, samples: int) -> list[tuple[str, float, str, float]]:
     rng = random.Random(0)
     items = [f"{REPOSITORY}/issues/{rng.randint(1, threads)}" for _ in range(samples * 2)]
     client.p95(items[:20])  # Statements are compiled on first use.
@@ -84,13 +84,12 @@ def measure(client: Client, threads: int, samples: int) -> list[tuple[str, float
     commonest = _search(bulk.VOCABULARY[bulk.TOPICAL[0]])
     return [
         ("One issue, p95", item, "ms", 10),
-        ("A page of 100 issues in a whole walk, p95", _percentile(times, 95), "ms", 50),
+        ("A page of 100 issues in a whole walk, p95", percentile(times, 95), "ms", 50),
         ("A first page of 100, which also counts its list, p95", client.p95(starts * (samples // 10)), "ms", 50),
         ("A first page of 100 by label or by comment count, p95", client.p95(sifted_paths), "ms", 50),
-        ("The last page of a walk against the second", _percentile(last, 50) / _percentile(first, 50), "x", WALK_RATIO),
+        ("The last page of a walk against the second", percentile(last, 50) / percentile(first, 50), "x", WALK_RATIO),
         ("A search, p95", found, "ms", 100),
-        ("A search for the commonest word that is not filler, p95", client.p95([commonest] * 10), "ms", 100),
-        ("The same with an exact count, p95", client.p95([f"{commonest}&exact_count=true"] * 10), "ms", None),
+        ("A search for the commonest word that is not filler, p95", client.p95([commonest] * 20), "ms", 100),
     ]
 
 
@@ -104,9 +103,7 @@ def fill(url: str, issues: int) -> tuple[int, str]:
     return repository.threads, token
 
 
-def on_database(
-    name: str, url: str, folder: Path, issues: int, filled: tuple[int, str], samples: int
-) -> list[dict[str, Any]]:
+def on_database(name: str, url: str, folder: Path, issues: int, filled: tuple[int, str], samples: int) -> list[Row]:
     threads, token = filled
     port = servers.free_port()
     settings = {"DATABASE_URL": url, "GAPLESS_ADMIN_TOKEN": "a" * 32, "GAPLESS_SECRET_KEY": "s" * 32}
@@ -114,19 +111,11 @@ def on_database(
         processes.start([*WEB, "--bind", f"127.0.0.1:{port}", "--workers", "1"], settings)
         servers.wait_for(lambda: servers.listening(port), what="the web process")
         results = measure(Client(port, token), threads, samples)
-    return [
-        {
-            "measure": f"{what} ({name}, {issues:,} issues, {issues * 3:,} comments)",
-            "value": round(value, 2),
-            "unit": unit,
-            "target": f"at most {limit:g} {unit}" if limit else None,
-            "met": value <= limit if limit else None,
-        }
-        for what, value, unit, limit in results
-    ]
+    size = f"{name}, {issues:,} issues, {issues * 3:,} comments"
+    return [row(f"{what} ({size})", value, unit, at_most=limit) for what, value, unit, limit in results]
 
 
-def run(quick: bool) -> list[dict[str, Any]]:
+def run(quick: bool) -> list[Row]:
     issues, samples = (5_000, 80) if quick else (100_000, 200)
     with tempfile.TemporaryDirectory() as temporary, servers.Postgres() as server, server.database() as postgres:
         folder = Path(temporary)
@@ -134,19 +123,14 @@ def run(quick: bool) -> list[dict[str, Any]]:
         with ThreadPoolExecutor() as pool:  # Both are full before anything is timed.
             filled = {name: pool.submit(fill, url, issues) for name, url in urls.items()}
         return [
-            row
+            each
             for name, url in urls.items()
-            for row in on_database(name, url, folder, issues, filled[name].result(), samples)
+            for each in on_database(name, url, folder, issues, filled[name].result(), samples)
         ]
 
 
 def _search(text: str) -> str:
     return f"/api/v3/search/issues?{urlencode({'q': text})}"
-
-
-def _percentile(values: Iterable[float], percent: int) -> float:
-    ordered = sorted(values)
-    return ordered[min(len(ordered) * percent // 100, len(ordered) - 1)]
 
 
 if __name__ == "__main__":

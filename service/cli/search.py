@@ -71,7 +71,7 @@ def _local(settings: Settings, text: str, limit: int, sort: str | None, order: s
 def _remote(settings: Settings, text: str, limit: int, sort: str | None, order: str) -> Any:
     size = min(limit, MAX_PAGE_SIZE)
     asked = {"q": text, "sort": sort or "", "order": order, "per_page": size, "allow_incomplete": "true"}
-    found = remote.get(settings, "/api/v3/search/issues", asked | {"exact_count": "true"})
+    found = remote.get(settings, "/api/v3/search/issues", asked)
     for page in range(2, -(-min(limit, found["total_count"]) // size) + 1):
         found["items"] += remote.get(settings, "/api/v3/search/issues", asked | {"page": page})["items"]
     return found | {"items": found["items"][:limit]}

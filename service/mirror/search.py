@@ -7,7 +7,7 @@ subquery to combine with other filters. Each raises `UsageError` for a query tha
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Subquery, func, literal, select, union_all
+from sqlalchemy import Connection, Subquery, exists, func, literal, or_, select, tuple_, union_all
 
 from service.errors import UsageError
 from service.mirror import kinds, repositories, search_index, search_qualifiers
@@ -18,7 +18,7 @@ from service.mirror.reads.conditions import comment_count
 from service.mirror.repositories import Repository
 from service.mirror.search_index import Place, Words
 from service.mirror.search_qualifiers import KINDS, choice
-from service.mirror.search_query import Query, parse
+from service.mirror.search_query import Qualifier, Query, parse
 
 __all__ = ["Hit", "Query", "Results", "matching", "parse", "search"]
 
@@ -41,7 +41,6 @@ class Results(NamedTuple):
     total: int
     hits: list[Hit]
     searched: list[Repository]
-    counted_all: bool  # If not, there are at least `total`, and more than this page reaches.
 
 
 def search(
@@ -52,42 +51,34 @@ def search(
     sort: str | None = None,
     limit: int = 30,
     offset: int = 0,
-    count_all: bool = True,
 ) -> Results:
-    """Best match first, unless `sort` (such as `created-asc`) or a `sort:` qualifier says otherwise.
-
-    Without `count_all`, a search for very common words may stop at the threads that have one in the title.
-    Those come first anyway, so the hits are the same and only the total falls short.
-    """
+    """Best match first, unless `sort` (such as `created-asc`) or a `sort:` qualifier says otherwise."""
     name, descending = choice("sort", sort or next(reversed(query.values("sort")), "relevance"), _ORDERS)
     searched, ids = _scope(connection, access, query)
     words = _words(connection, query, ids)
     if name == "score" and not words.wanted:
         name = "updated_at"
 
-    def page(words: Words) -> tuple[Sequence[Any], int]:
+    def page(words: Words, *, counted: bool) -> Sequence[Any]:
         # Ranking by score alone reads only indexes, never a matching row.
         found = _matching(connection, query, words, kinds_of(query), [] if name == "score" else [name])
         keys = [found.c[name], found.c.number, found.c.repository_id]
         ranked = select(found.c.kind, found.c.repository_id, found.c.number, found.c.score)
         ranked = ranked.order_by(*((key.desc() if descending else key.asc()).nulls_last() for key in keys))
-        if query.terms:  # Finding the words is most of the work, so do it once for the page and the count.
+        if counted:  # Finding the words is most of the work, so do it once for the page and the count.
             ranked = ranked.add_columns(func.count().over().label("total"))
-        rows = connection.execute(ranked.limit(limit).offset(offset)).all()
-        if rows and query.terms:
-            return rows, rows[0].total
-        if not offset and len(rows) < limit:
-            return rows, len(rows)
-        unsorted = _matching(connection, query, words, kinds_of(query), [])
-        return rows, connection.scalar(select(func.count()).select_from(unsorted)) or 0
+        return connection.execute(ranked.limit(limit).offset(offset)).all()
 
-    may_stop = not count_all and words.common and not words.places and (name, descending) == ("score", True)
-    rows, total = page(words._replace(titled=True)) if may_stop else ([], 0)
-    if counted_all := total <= offset + limit:
-        rows, total = page(words)
+    by_title = (name, descending) == ("score", True) and _titles_first(connection, query, words)
+    if by_title and len(rows := page(words.in_titles, counted=False)) == limit:
+        total = _count(connection, query, words)
+    elif (rows := page(words, counted=bool(query.terms))) and query.terms:
+        total = rows[0].total
+    else:
+        total = len(rows) if not offset and len(rows) < limit else _count(connection, query, words)
     by_id = {repository.id: repository for repository in searched}
     hits = [Hit(kinds.BY_NAME[row[0]], by_id[row[1]], row[2], row[3]) for row in rows if row[1] in by_id]
-    return Results(total, hits, searched, counted_all)
+    return Results(total, hits, searched)
 
 
 def matching(connection: Connection, access: Access, query: Query, among: Sequence[Kind] = kinds.THREADS) -> Subquery:
@@ -130,10 +121,38 @@ def _words(connection: Connection, query: Query, ids: list[int] | None) -> Words
     return search_index.weigh(connection, query.terms, places, ids)
 
 
+def _titles_first(connection: Connection, query: Query, words: Words) -> bool:
+    """Titles outrank all else. If they fill the page, the many other matches need only be counted, not scored."""
+    # Under a label or a person, PostgreSQL expects too few threads, and would count by reading every post of each.
+    plain = all(each.name in ("is", "type", "state") for each in _filters(query))
+    return words.one_common_word and (plain or connection.dialect.name == "sqlite")
+
+
+def _count(connection: Connection, query: Query, words: Words) -> int:
+    among = kinds_of(query)
+    if not _titles_first(connection, query, words):
+        found = select(_matching(connection, query, words, among, []))
+    elif connection.dialect.name == "sqlite" and not _filters(query):
+        # SQLite would look the word up again for each kind of thread.
+        posts = search_index.posts_with(connection, words, *words.wanted)
+        threads = posts.group_by(*posts.selected_columns).subquery()
+        same = ((kind.scope == threads.c.repository_id) & (kind.table.c.number == threads.c.number) for kind in among)
+        found = select(threads).where(or_(*(exists().where(each) for each in same)))
+    else:  # As a plain semi-join, the planner may start from either side, and PostgreSQL may share it among processes.
+        threads = _matching(connection, query, words._replace(wanted=[], repository_ids=None), among, [])
+        posts = search_index.posts_with(connection, words, *words.wanted)
+        found = select(threads).where(tuple_(threads.c.repository_id, threads.c.number).in_(posts))
+    return connection.scalar(select(func.count()).select_from(found.subquery())) or 0
+
+
+def _filters(query: Query) -> list[Qualifier]:
+    return [each for each in query.qualifiers if each.name not in _NOT_CONDITIONS]
+
+
 def _matching(
     connection: Connection, query: Query, words: Words, among: Sequence[Kind], columns: Sequence[str]
 ) -> Subquery:
-    hits = search_index.hits(connection, words) if query.terms else None
+    hits = search_index.hits(connection, words) if words.terms else None
     branches = []
     for kind in among:
         c = kind.table.c
@@ -146,6 +165,5 @@ def _matching(
             branch = branch if words.wanted else branch.where(hits.c.number.is_(None))
         if words.repository_ids is not None and not words.wanted:
             branch = branch.where(in_repositories(c.repository_id, words.repository_ids))
-        filters = (each for each in query.qualifiers if each.name not in _NOT_CONDITIONS)
-        branches.append(branch.where(*(search_qualifiers.condition(kind, each) for each in filters)))
+        branches.append(branch.where(*(search_qualifiers.condition(kind, each) for each in _filters(query))))
     return union_all(*branches).subquery()

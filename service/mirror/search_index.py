@@ -1,8 +1,10 @@
 """The full-text index, with the differences between FTS5 and tsvector kept in this file."""
 
+import operator
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import IntEnum
+from functools import reduce
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -10,16 +12,17 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Double,
+    FromClause,
     Select,
     Subquery,
     case,
     cast,
     func,
     literal_column,
+    null,
     select,
     true,
     tuple_,
-    union,
     union_all,
 )
 
@@ -35,6 +38,7 @@ COMMON_TITLES = 600
 RARE_TITLES = 150
 #: By place. One word in the title outweighs the most words that a query may have anywhere else.
 _WEIGHTS = (100, 4, 1)
+_ZERO: ColumnElement[int] = literal_column("0")
 _PAGES_PER_STEP = 64
 _PAUSE_SECONDS = 0.02
 
@@ -53,7 +57,14 @@ class Words(NamedTuple):
     places: Collection[Place]  # Empty: anywhere.
     repository_ids: Collection[int] | None  # None: all.
     titles: Mapping[Term, int]  # How many have each word, counted up to `COMMON_TITLES`.
-    titled: bool = False  # Only threads whose title has a wanted term. They outrank all others.
+
+    @property
+    def terms(self) -> list[Term]:
+        return [*self.wanted, *self.unwanted]
+
+    @property
+    def in_titles(self) -> "Words":
+        return self._replace(places=[Place.TITLE])
 
     @property
     def rare(self) -> Term | None:
@@ -62,18 +73,19 @@ class Words(NamedTuple):
         return min(few, key=self.titles.__getitem__, default=None)
 
     @property
-    def common(self) -> bool:
-        """Finding every match would mean reading very many posts."""
-        return bool(self.wanted) and self.rare is None and sum(self.titles.values()) >= COMMON_TITLES
+    def one_common_word(self) -> bool:
+        """It is all that is asked for, anywhere, and very many posts have it."""
+        alone = len(self.wanted) == 1 and not self.unwanted and not self.places
+        return alone and self.titles.get(self.wanted[0], 0) >= COMMON_TITLES
 
 
 def weigh(
     connection: Connection, terms: Sequence[Term], places: Collection[Place], repository_ids: Collection[int] | None
 ) -> Words:
     wanted, unwanted = ([term for term in terms if term.negated is negated] for negated in (False, True))
+    words = Words(wanted, unwanted, places, repository_ids, {})
     # A phrase is too dear to ask for twice.
-    titles = {term: _count_titles(connection, term, repository_ids) for term in terms if not term.quoted}
-    return Words(wanted, unwanted, places, repository_ids, titles)
+    return words._replace(titles={term: _count_titles(connection, words, term) for term in terms if not term.quoted})
 
 
 def hits(connection: Connection, words: Words) -> CTE:
@@ -82,78 +94,78 @@ def hits(connection: Connection, words: Words) -> CTE:
     With nothing wanted, it is the threads that have any unwanted term. Each term scores for its best place.
     Unless all are in the title, more matching posts add up to 1. The order is the same on both databases.
     """
-    terms = [*words.wanted, *words.unwanted]
-    found = _matches(connection, words, terms)
-    places = [case((found.c.term == index, found.c.place)) for index in range(len(terms))]
-    best = [func.min(place) for place in (places if len(terms) > 1 else [found.c.place])]
-    wanted, unwanted = best[: len(words.wanted)], best[len(words.wanted) :]
-    busy = cast(func.count(), Double) / (func.count() + 4)
-    score: Any = case((sum(wanted, literal_column("0")) == 0, 0), else_=busy)
+    matches_in = _fts5_matches if connection.dialect.name == "sqlite" else _tsvector_matches
+    repository_id, number, *places = matches_in(connection, words).c
+    matched = reduce(operator.add, (func.count(place) for place in places)).label("matches")
+    best = (func.min(place).label(place.name) for place in places)
+    threads = select(repository_id, number, matched, *best).group_by(repository_id, number)
+    repository_id, number, matches, *places = threads.subquery().c
+    wanted, unwanted = places[: len(words.wanted)], places[len(words.wanted) :]
+    score: Any = case((sum(wanted, _ZERO) == 0, 0), else_=cast(matches, Double) / (matches + 4))
     for place in wanted:
         score += case(dict(enumerate(_WEIGHTS)), value=place)
-    query = select(found.c.repository_id, found.c.number, score.label("score"))
-    if wanted and len(terms) > 1:
-        query = query.having(*(place.is_not(None) for place in wanted), *(place.is_(None) for place in unwanted))
-    return query.group_by(found.c.repository_id, found.c.number).cte()
+    query = select(repository_id, number, score.label("score"))
+    if wanted and len(places) > 1:
+        query = query.where(*(place.is_not(None) for place in wanted), *(place.is_(None) for place in unwanted))
+    return query.cte()
 
 
-def _matches(connection: Connection, words: Words, terms: Sequence[Term]) -> Subquery:
-    """A row for each post and each term that it has: `repository_id`, `number`, `place` and `term`, its index."""
-
-    def having(term: Term, places: Collection[Place] = words.places) -> Select[Any, Any]:
-        return _posts_with(connection, term, places, words.repository_ids)
-
-    each = [having(term) for term in terms]
-    few = None  # The only threads in which a common word need be looked for.
-    if words.titled and len(terms) == 1:
-        each = [having(terms[0], [Place.TITLE])]
-    elif words.titled:
-        few = union(*(having(term, [Place.TITLE]) for term in words.wanted)).cte()
-    elif words.rare and sum(words.titles.get(term, COMMON_TITLES) for term in terms) >= COMMON_TITLES:
-        few = having(words.rare).distinct().cte()
-    if few is not None and connection.dialect.name == "postgresql":
-        return _read_threads(few, terms, words.places)
-    if few is not None:
-        each = [
-            query.where(tuple_(unindexed(connection, posts.c.repository_id), posts.c.number).in_(select(few)))
-            for query in each
-        ]
-    return union_all(*(query.add_columns(posts.c.place, _index(n)) for n, query in enumerate(each))).subquery()
+def posts_with(connection: Connection, words: Words, *terms: Term) -> Select[Any, Any]:
+    """The thread of each post that has any of these. A term is bound as a phrase, so nothing in it is an operator."""
+    query = select(posts.c.repository_id, posts.c.number).where(*_within(words.places))
+    if words.repository_ids is not None:
+        query = query.where(in_repositories(unindexed(connection, posts.c.repository_id), words.repository_ids))
+    if connection.dialect.name == "sqlite":
+        phrases = " OR ".join('"' + term.text.replace('"', '""') + '"' for term in terms)
+        return query.where(search_words.c.words.match(phrases), posts.c.id == search_words.c.rowid + 0)
+    return query.where(posts.c.words.bool_op("@@")(reduce(func.tsquery_or, map(_tsquery, terms))))
 
 
-def _read_threads(threads: CTE, terms: Sequence[Term], places: Collection[Place]) -> Subquery:
-    """PostgreSQL reads a page for each post that its word index names, so a few whole threads cost it less."""
-    own = select(posts.c.place, posts.c.words).where(
-        posts.c.repository_id == threads.c.repository_id, posts.c.number == threads.c.number, *_within(places)
+def _fts5_matches(connection: Connection, words: Words) -> Subquery:
+    """`repository_id`, `number` and a column for each term, which has the post's place if the term is in it."""
+    few = _few_threads(connection, words)
+    among = [] if few is None else [tuple_(posts.c.repository_id + 0, posts.c.number).in_(select(few))]
+    each = (
+        posts_with(connection, words, term)
+        .where(*among)
+        .add_columns(*_numbered(posts.c.place if other is term else null() for other in words.terms))
+        for term in words.terms
     )
-    post = own.offset(literal_column("0")).lateral()  # The offset keeps the planner from undoing this.
-    asked = union_all(*(select(_index(n), _tsquery(term).label("query")) for n, term in enumerate(terms))).subquery()
-    matched = threads.join(post, true()).join(asked, post.c.words.bool_op("@@")(asked.c.query))
-    return select(threads, post.c.place, asked.c.term).select_from(matched).subquery()
+    return union_all(*each).subquery()
 
 
-def _index(number: int) -> ColumnElement[Any]:
-    return literal_column(f"{number:d}").label("term")
+def _tsvector_matches(connection: Connection, words: Words) -> Subquery:
+    """As `_fts5_matches`. PostgreSQL reads a page for each post that its index names, so it looks only once."""
+    post: FromClause = posts
+    if (few := _few_threads(connection, words)) is None:
+        query = posts_with(connection, words, *words.terms)
+        if len(words.terms) == 1:
+            return query.add_columns(*_numbered([posts.c.place])).subquery()
+    else:  # A few whole threads cost less than a common word does. The offset keeps the planner from undoing this.
+        same = (posts.c.repository_id == few.c.repository_id) & (posts.c.number == few.c.number)
+        post = select(posts.c.place, posts.c.words).where(same, *_within(words.places)).offset(_ZERO).lateral()
+        query = select(few).join(post, true())
+    # As subqueries, the terms are parsed once and not for each post.
+    has = (post.c.words.bool_op("@@")(select(_tsquery(term)).scalar_subquery()) for term in words.terms)
+    return query.add_columns(*_numbered(case((each, post.c.place)) for each in has)).offset(_ZERO).subquery()
 
 
-def _count_titles(connection: Connection, term: Term, repository_ids: Collection[int] | None) -> int:
-    found = _posts_with(connection, term, [Place.TITLE], repository_ids).cte()
+def _few_threads(connection: Connection, words: Words) -> CTE | None:
+    """Those that have a rare word, if that spares looking everywhere for a common one."""
+    if words.rare and sum(words.titles.get(term, COMMON_TITLES) for term in words.terms) >= COMMON_TITLES:
+        return posts_with(connection, words, words.rare).distinct().cte()
+    return None
+
+
+def _numbered(places: Iterable[ColumnElement[Any]]) -> list[ColumnElement[Any]]:
+    return [place.label(f"place_{n}") for n, place in enumerate(places)]
+
+
+def _count_titles(connection: Connection, words: Words, term: Term) -> int:
+    found = posts_with(connection, words.in_titles, term).cte()
     if connection.dialect.name == "postgresql":  # Shown the limit, it would pass over the index and read the table.
         found = found.prefix_with("MATERIALIZED")
     return connection.scalar(select(func.count()).select_from(select(found).limit(COMMON_TITLES).subquery())) or 0
-
-
-def _posts_with(
-    connection: Connection, term: Term, places: Collection[Place], repository_ids: Collection[int] | None
-) -> Select[Any, Any]:
-    """The term is bound as one phrase, so nothing in it is an operator."""
-    query = select(posts.c.repository_id, posts.c.number).where(*_within(places))
-    if repository_ids is not None:
-        query = query.where(in_repositories(unindexed(connection, posts.c.repository_id), repository_ids))
-    if connection.dialect.name == "sqlite":
-        phrase = '"' + term.text.replace('"', '""') + '"'
-        return query.where(search_words.c.words.match(phrase), posts.c.id == search_words.c.rowid + 0)
-    return query.where(posts.c.words.bool_op("@@")(_tsquery(term)))
 
 
 def _tsquery(term: Term) -> ColumnElement[Any]:

@@ -1,4 +1,4 @@
-"""A search for common words takes short cuts. They may lower the total, and say so, but never change an item."""
+"""A search for common words takes short cuts. They change neither an item nor the total."""
 
 import re
 from urllib.parse import urlencode
@@ -11,13 +11,8 @@ from service.mirror import search_index
 pytestmark = pytest.mark.both_databases
 
 QUERIES = (
-    "error",
-    "error test",
-    "error -test",
-    "error build is:closed",
-    'error "to the"',
-    "backup error",
-    "flaky -fix",
+    *("error", "error is:pr", "error is:closed", "error label:bug", "error repo:acme/repo-1", "error in:comments"),
+    *("error sort:relevance-asc", "error test", "error -test", 'error "to the"', "backup error", "flaky -fix"),
 )
 
 
@@ -37,37 +32,42 @@ def call_common(monkeypatch, *, titles, rare):
 @pytest.fixture(autouse=True)
 def filled(gapless):
     bulk.fill(gapless.context.db, repositories=2, issues=400, pulls=100, comments=800)
+    # The index has these too, and neither may be counted: a discussion, and a comment whose thread has not come yet.
+    gapless.execute("insert into discussions (repository_id, number, title) values (1, 901, 'Error')")
+    gapless.execute("insert into issue_comments (id, repository_id, issue_number, body) values (1, 1, 902, 'Error')")
 
 
-def test_short_cuts_change_no_item_and_a_short_total_says_so(gapless, monkeypatch):
-    plain = {text: search(gapless, text, per_page=2) for text in QUERIES}
-    assert all(ranking(answer) and not answer.json["incomplete_results"] for answer in plain.values())
+def test_short_cuts_change_no_answer(gapless, monkeypatch):
+    def answers():
+        return {text: search(gapless, text, per_page=2).json for text in QUERIES}
 
-    for rare, cut_short in ((0, {"error", "error test", "error -test"}), (8, {"error"})):
-        call_common(monkeypatch, titles=8, rare=rare)
-        for text, expected in plain.items():
-            answer = search(gapless, text, per_page=2)
-            assert ranking(answer) == ranking(expected), text
-            assert answer.json["incomplete_results"] or text not in cut_short
-            if answer.json["incomplete_results"]:
-                assert 2 < answer.json["total_count"] <= expected.json["total_count"]
-                assert "lower bound" in answer.headers["X-Gapless-Note"]
-                assert 'rel="last"' not in answer.headers["Link"]
-            else:
-                assert answer.json["total_count"] == expected.json["total_count"], text
+    plain = answers()
+    assert all(answer["items"] and not answer["incomplete_results"] for answer in plain.values())
+
+    for rare in (0, 8):
+        call_common(monkeypatch, titles=4, rare=rare)
+        assert answers() == plain
 
 
-def test_every_match_and_the_exact_total_stay_within_reach(gapless, monkeypatch):
-    text = "error test is:closed"
-    whole = search(gapless, text, per_page=100)
+def test_every_page_gives_the_number_of_threads_that_have_the_word(gapless, monkeypatch):
+    posts = gapless.rows(
+        "select repository_id, number, title || ' ' || body as text from issues "
+        "union all select repository_id, number, title || ' ' || body from pull_requests "
+        "union all select repository_id, issue_number, body from issue_comments where id > 1"
+    )
+    having = {(post["repository_id"], post["number"]) for post in posts if re.search(r"(?i)\berror\b", post["text"])}
+    whole = search(gapless, "error", per_page=40)
     call_common(monkeypatch, titles=2, rare=0)
 
-    pages = [search(gapless, text, per_page=2)]
-    while following := re.search(r'<([^>]+)>; rel="next"', pages[-1].headers["Link"]):
-        pages.append(gapless.get(following[1]))
+    pages = [search(gapless, "error", per_page=5, page=page) for page in (*range(1, 9), 999)]
 
-    assert [page.json["incomplete_results"] for page in (pages[0], pages[-1])] == [True, False]
+    assert {page.json["total_count"] for page in pages} == {len(having)}
     assert [item for page in pages for item in ranking(page)] == ranking(whole)
-    for asked in ({"per_page": 1}, {"per_page": 2, "exact_count": "true"}, {"per_page": 2, "sort": "created"}):
-        answer = search(gapless, text, **asked).json
-        assert (answer["total_count"], answer["incomplete_results"]) == (whole.json["total_count"], False)
+    assert f'page={-(-len(having) // 5)}>; rel="last"' in pages[0].headers["Link"]
+
+
+def test_a_limited_token_counts_only_its_own_repositories(gapless, monkeypatch):
+    expected = search(gapless, "error repo:acme/repo-1", per_page=2).json
+    call_common(monkeypatch, titles=2, rare=0)
+
+    assert gapless.get("/api/v3/search/issues?q=error&per_page=2", token=gapless.token("acme/repo-1")).json == expected

@@ -48,10 +48,10 @@ def sliced(call: Call, everything: Sequence[T]) -> Sequence[T]:
     return everything[(number - 1) * size : number * size]
 
 
-def link_by_number(call: Call, total: int, *, exact: bool = True) -> None:
+def link_by_number(call: Call, total: int) -> None:
     number, size = requested()
     more = number * size < total
-    _link(call, {"page": number + 1} if more else None, total if more and exact else None)
+    _link(call, {"page": number + 1} if more else None, total if more else None)
 
 
 def _link(call: Call, following: dict[str, Any] | None, total: int | None) -> None:

@@ -12,7 +12,7 @@ from service.web.routes.api_v3.routing import route
 from service.web.routes.api_v3.shapes import Shapes
 
 
-@route("/search/issues", takes="q sort order advanced_search search_type exact_count")
+@route("/search/issues", takes="q sort order advanced_search search_type")
 def search_issues(call: Call) -> Json:
     if not parameters.text("q").strip():
         raise invalid("q", "`q` is missing. Give it words to find, or qualifiers such as is:open.", "missing")
@@ -21,21 +21,16 @@ def search_issues(call: Call) -> Json:
     sort = parameters.text("sort") and parameters.choice("sort", *search.SORTS, "best-match")
     direction = "desc" if parameters.descending(default=True, name="order") else "asc"
     order = f"{sort}-{direction}" if sort in search.SORTS else None
-    # A page of one is how clients ask for a count.
-    count_all = parameters.flag("exact_count") or size == 1
-    window = {"limit": size, "offset": (number - 1) * size}
     try:
         query = search.parse(parameters.text("q"))
-        results = search.search(call.connection, call.access, query, sort=order, count_all=count_all, **window)
+        results = search.search(call.connection, call.access, query, sort=order, limit=size, offset=(number - 1) * size)
     except UsageError as error:
         raise invalid("q", str(error)) from None
     gaps = gaps_in(call.shapes, query, results)
     call.draw_on(results.searched, gaps)
     if query.values("repo"):  # One backfill must not take a search of everything down, so that is only marked.
         call.insist_on_whole()
-    if not results.counted_all:
-        call.headers["X-Gapless-Note"] = "The items are exact; total_count is a lower bound. Add exact_count=true."
-    paging.link_by_number(call, results.total, exact=results.counted_all)
+    paging.link_by_number(call, results.total)
     return answer(call.shapes, results, gaps)
 
 
@@ -57,7 +52,7 @@ def answer(shapes: Shapes, results: search.Results, gaps: standing.Gaps) -> Json
     ]
     return {
         "total_count": results.total,
-        "incomplete_results": bool(gaps.reasons or gaps.parked) or not results.counted_all,
+        "incomplete_results": bool(gaps.reasons or gaps.parked),
         "search_type": "lexical",
         "items": items,
     }

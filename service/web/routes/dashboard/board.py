@@ -72,9 +72,7 @@ def _filters(connection: Connection, typed: dict[str, str], chosen: dict[int, st
     query.qualifiers.extend(Qualifier(name, (value,)) for name, value in fields.items() if value)
     query.qualifiers.extend([Qualifier("is", (_IS[kinds[0]],))] if typed["type"] else [])
     reader = Narrowed.to(access(), chosen.values()) if typed["repository"] else access()
-    # Titles alone seldom fill the board once a person or a second word narrows them, and then trying them is wasted.
-    narrow = len(query.terms) > 1 or bool(fields["author"] or fields["assignee"])
-    found = search.search(connection, reader, query, limit=MOST_SEARCH_HITS, count_all=narrow)
+    found = search.search(connection, reader, query, limit=MOST_SEARCH_HITS)
     among = {kind: [(hit.repository.id, hit.number) for hit in found.hits if hit.kind is kind] for kind in kinds}
     return Filters(kinds=kinds, among=among), found.total > len(found.hits)
 
