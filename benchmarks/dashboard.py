@@ -13,6 +13,7 @@ from statistics import median
 from sqlalchemy import select
 
 from benchmarks import bulk
+from benchmarks.support.report import Row, row
 from service.context import Context
 from service.db.tables import mirror as t
 from service.db.tables.changes import changes
@@ -50,7 +51,7 @@ def fill(context: Context, repositories: int) -> None:
             )
             for user_id in range(2, rng.randint(2, 5))
         ]
-        connection.execute(t.reviews.insert(), [row | {"id": n} for n, row in enumerate(reviews, 1)])
+        connection.execute(t.reviews.insert(), [review | {"id": n} for n, review in enumerate(reviews, 1)])
         body = json.dumps({"issue": {"body": rng.randbytes(2000).hex()}}).encode()
         times = sorted(now - rng.uniform(0, 86400) for _ in range(repositories * 20))
         applied = inbox.entry("", "issues", body) | {"status": "applied", "action": "edited", "number": 1}
@@ -114,23 +115,16 @@ def measure(repositories: int) -> dict[str, dict[str, float]]:
     return timings
 
 
-def run(quick: bool) -> list[dict[str, object]]:
+def run(quick: bool) -> list[Row]:
     repositories = 100 if quick else 1000
-    results: list[dict[str, object]] = []
+    results: list[Row] = []
     for name, timings in measure(repositories).items():
         if "--pages" in sys.argv:
             print(*(f"{name} {ms:6.0f} ms  {page}" for page, ms in timings.items()), sep="\n", file=sys.stderr)
         slowest = max(timings, key=timings.__getitem__)
         size = f"{repositories:,} repositories and {repositories * 100:,} issues"
-        results.append(
-            {
-                "measure": f"Slowest dashboard page with {size}, on {name} ({slowest})",
-                "value": round(timings[slowest]),
-                "unit": "ms",
-                "target": f"at most {TARGET_MS} ms",
-                "met": timings[slowest] <= TARGET_MS,
-            }
-        )
+        what = f"Slowest dashboard page with {size}, on {name} ({slowest})"
+        results.append(row(what, timings[slowest], "ms", at_most=TARGET_MS))
     return results
 
 

@@ -6,10 +6,10 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import quantiles
 
 import httpx
 
+from benchmarks.support.report import Row, percentile, row
 from service import changes
 from service.changes import Change, Origin
 from service.simulator import Simulator
@@ -67,7 +67,7 @@ def read_backlog(gapless: Gapless, client: httpx.Client) -> float:
     return seconds
 
 
-def measure(name: str, database_url: str, home: Path, rounds: int) -> list[dict[str, object]]:
+def measure(name: str, database_url: str, home: Path, rounds: int) -> list[Row]:
     port = servers.free_port()
     headers = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
     with (
@@ -82,21 +82,17 @@ def measure(name: str, database_url: str, home: Path, rounds: int) -> list[dict[
         up = processes.start([*GAPLESS, "up"], gapless.environment | {"PORT": str(port)})
         servers.wait_for(lambda: "Mirroring" in up.output(), what="gapless up")
         hear_webhooks(github, client, 5)  # The workers start after the web server does.
-        p95 = quantiles(hear_webhooks(github, client, rounds), n=20)[-1]
+        p95 = percentile(hear_webhooks(github, client, rounds), 95)
         seconds = read_backlog(gapless, client)
         up.terminate()
         up.wait(30)
-    figures = (
-        (f"Webhook to long-poll reader, p95 ({name})", round(p95), "ms", TARGET_MILLISECONDS),
-        (f"Reading {ENTRIES:,} feed entries over HTTP ({name})", round(seconds, 2), "s", TARGET_SECONDS),
-    )
     return [
-        {"measure": what, "value": value, "unit": unit, "target": f"at most {target} {unit}", "met": value <= target}
-        for what, value, unit, target in figures
+        row(f"Webhook to long-poll reader, p95 ({name})", p95, "ms", at_most=TARGET_MILLISECONDS),
+        row(f"Reading {ENTRIES:,} feed entries over HTTP ({name})", seconds, "s", at_most=TARGET_SECONDS),
     ]
 
 
-def run(quick: bool) -> list[dict[str, object]]:
+def run(quick: bool) -> list[Row]:
     with tempfile.TemporaryDirectory() as directory:
         home = Path(directory)
         results = measure("SQLite", f"sqlite:///{servers.migrated_sqlite(home)}", home, 40 if quick else 200)
