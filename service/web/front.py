@@ -1,9 +1,7 @@
 """What gunicorn serves: the webhook route on the event loop, and Flask on threads for all the rest."""
 
-import string
 from collections.abc import Iterable
 from typing import Any
-from urllib.parse import quote_from_bytes
 
 from a2wsgi import WSGIMiddleware
 from a2wsgi.asgi_typing import Receive, Scope, Send
@@ -25,10 +23,9 @@ class Front:
         Front.open_requests += 1
         try:
             if scope["type"] == "http" and scope["path"].rstrip("/") == webhooks.PATH:
-                return await self._webhooks(scope, receive, send)
-            if scope["type"] == "http":  # curl sends `?q=ü` as it was typed, and a2wsgi takes only ASCII.
-                scope["query_string"] = quote_from_bytes(scope["query_string"], string.punctuation).encode()
-            await self._threads(scope, receive, send)
+                await self._webhooks(scope, receive, send)
+            else:
+                await self._threads(scope, receive, send)
         finally:
             Front.open_requests -= 1
 

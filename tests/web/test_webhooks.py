@@ -1,3 +1,4 @@
+import asyncio
 import copy
 import hmac
 import io
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from service.github.wire import signature_matches
 from service.simulator import Activity, Counts, seed_repository
 from service.sync.drain import drain
+from service.web import webhooks
 
 
 @pytest.fixture
@@ -65,6 +67,26 @@ def test_a_body_over_25_mb_gets_413_without_being_read(gapless):
     response = gapless.client.post("/webhooks/github", input_stream=stream)
 
     assert (response.status_code, stream.tell()) == (413, 0)
+
+
+def test_large_bodies_that_stall_get_408(gapless, monkeypatch):
+    monkeypatch.setattr(webhooks, "_LARGE_BODY_SECONDS", 0.01)
+    route, statuses = webhooks.WebhookRoute(gapless.context), []
+
+    async def stall():
+        chunks = asyncio.Queue()
+        chunks.put_nowait({"type": "http.request", "body": b" " * 300_000, "more_body": True})
+        await route({"method": "POST", "headers": []}, chunks.get, note)
+
+    async def note(message):
+        statuses.append(message.get("status"))
+
+    async def crowd():
+        await asyncio.gather(*(stall() for _ in range(10)))
+
+    asyncio.run(crowd())
+
+    assert list(filter(None, statuses)) == [408] * 10
 
 
 @pytest.mark.parametrize("body", [b"", b"Hello", b"[]", b'{"a":', b"payload=nope", b'{"a":' * 100_000], ids=range(6))
