@@ -11,8 +11,6 @@ from service.github.faults import Forbidden, Partial, TooHeavy
 from service.github.remote import Remote
 from service.github.shapes import Raw
 
-PARENTS_PER_CONTINUATION = 250  # Three points.
-
 
 def ask(remote: Remote, query: str, variables: dict[str, Any]) -> tuple[Reply, Raw]:
     """The answer's data. In it, a null at the top or under `repository` means that GitHub said NOT_FOUND."""
@@ -40,34 +38,6 @@ def ask_repository(remote: Remote, query: str, **variables: Any) -> tuple[Reply,
             return reply, data["repository"]
         remote.describe()
     raise Partial(f"GitHub's GraphQL API does not find {remote.full_name}, though its REST API does.")
-
-
-def finish_threads(remote: Remote, parents: list[Raw], typename: str, name: str, fragment: str) -> None:
-    """Fetch the rest of each parent's `name` connection into it, many parents to a query.
-
-    A parent that vanishes meanwhile is left with `hasNextPage` still true.
-    """
-    for parent in parents:
-        parent.setdefault(name, {"nodes": [], "pageInfo": {"hasNextPage": True, "endCursor": None}})
-    waiting = [parent for parent in parents if not is_whole(parent, name)]
-    size = PARENTS_PER_CONTINUATION
-    while waiting:
-        batch = waiting[:size]
-        variables = {f"id{i}": parent["id"] for i, parent in enumerate(batch)}
-        variables |= {f"after{i}": parent[name]["pageInfo"]["endCursor"] for i, parent in enumerate(batch)}
-        try:
-            _, data = ask(remote, queries.continuation(typename, name, fragment, len(batch)), variables)
-        except TooHeavy:
-            if len(batch) == 1:
-                raise
-            size = len(batch) // 2
-            continue
-        waiting = waiting[len(batch) :]
-        for i, parent in enumerate(batch):
-            if more := (data[f"n{i}"] or {}).get(name):
-                parent[name] = more | {"nodes": parent[name]["nodes"] + more["nodes"]}
-                if next_cursor(parent, name, variables[f"after{i}"]):
-                    waiting.append(parent)
 
 
 def is_whole(parent: Raw, name: str) -> bool:

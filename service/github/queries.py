@@ -5,6 +5,8 @@ little as it can: long threads and replies are fetched afterwards, many parents 
 """
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 #: A server may lack these, or our permissions may not reach them. Each stands on a line of its own,
 #: so that it can be left out of the query and stay unknown.
@@ -16,6 +18,7 @@ OPTIONAL_FIELDS = frozenset(
 
 _ACCOUNT = "databaseId id login\navatarUrl\n"
 _PAGE_INFO = "pageInfo { hasNextPage endCursor }"
+_NAME = ("$owner: String!", "$name: String!")
 
 _FRAGMENTS = {
     "Actor": f"""on Actor {{
@@ -78,39 +81,45 @@ PULSE_FIELDS = {
 EXISTENCE = "query($ids: [ID!]!) { nodes(ids: $ids) { id } }"
 
 
+class Children(NamedTuple):
+    """A connection that pages on its own, such as a pull request's reviews."""
+
+    parent_type: str
+    name: str
+    fragment: str
+    nested: "Children | None" = None  # What each child has in turn.
+
+
 def connection(name: str, first: int, fragment: str, after: str | None = None) -> str:
     return f"{name}(first: {first}{f', after: {after}' if after else ''}) {{ {_PAGE_INFO} nodes {{ ...{fragment} }} }}"
 
 
-def newest_first(name: str, order: str, selection: str) -> str:
-    """One page of a repository's connection. Variables: owner, name, first, after."""
+def newest_first(name: str, order: str, selection: str, beside: Sequence[Children] = ()) -> str:
+    """One page of a repository's connection, and any `continuation` beside it. Variables: owner, name, first, after."""
     arguments = f"first: $first, after: $after, orderBy: {{field: {order}, direction: DESC}}"
     page = f"page: {name}({arguments}) {{ totalCount {_PAGE_INFO} nodes {{ {selection} }} }}"
-    return _in_repository(page, ", $first: Int!, $after: String")
+    variables, fields = _continued(beside)
+    return _query([*_NAME, "$first: Int!", "$after: String", *variables], [_in_repository(page), *fields])
 
 
 def by_number(field: str, numbers: list[int], selection: str) -> str:
     """Aliased `n<number>`. Variables: owner, name."""
-    return _in_repository(" ".join(f"n{n:d}: {field}(number: {n:d}) {{ {selection} }}" for n in numbers))
+    threads = " ".join(f"n{n:d}: {field}(number: {n:d}) {{ {selection} }}" for n in numbers)
+    return _query(_NAME, [_in_repository(threads)])
 
 
-def continuation(typename: str, name: str, fragment: str, count: int) -> str:
-    """The next hundred children of each of `count` parents, aliased `n<i>`. Variables: id<i>, after<i>."""
-    variables = ", ".join(f"$id{i}: ID!, $after{i}: String" for i in range(count))
-    nodes = " ".join(
-        f"n{i}: node(id: $id{i}) {{ ... on {typename} {{ {connection(name, 100, fragment, f'$after{i}')} }} }}"
-        for i in range(count)
-    )
-    return f"query({variables}) {{ {nodes} }}"
+def continuation(wanted: Sequence[Children]) -> str:
+    """The next hundred children of each of so many parents, aliased `n<i>`. Variables: id<i>, after<i>."""
+    return _query(*_continued(wanted))
 
 
 def pulse(count: int, connections: list[str]) -> str:
     """Aliased `r<i>`. Variables: owner<i>, name<i>."""
-    variables = ", ".join(f"$owner{i}: String!, $name{i}: String!" for i in range(count))
-    aliases = " ".join(f"r{i}: repository(owner: $owner{i}, name: $name{i}) {{ ...Pulse }}" for i in range(count))
+    variables = [f"$owner{i}: String!, $name{i}: String!" for i in range(count)]
+    aliases = [f"r{i}: repository(owner: $owner{i}, name: $name{i}) {{ ...Pulse }}" for i in range(count)]
     fields = " ".join(PULSE_FIELDS[name] for name in connections)
     fragment = f"fragment Pulse on Repository {{ databaseId nameWithOwner updatedAt {fields} }}"
-    return f"query({variables}) {{ {aliases} }} {fragment}"
+    return f"{_query(variables, aliases)} {fragment}"
 
 
 def complete(query: str, dropped: set[str]) -> str:
@@ -122,6 +131,18 @@ def complete(query: str, dropped: set[str]) -> str:
     return "\n".join(line for line in lines if re.split(r"\W", line)[0] not in dropped)
 
 
-def _in_repository(selection: str, variables: str = "") -> str:
-    repository = f"repository(owner: $owner, name: $name) {{ databaseId {selection} }}"
-    return f"query($owner: String!, $name: String!{variables}) {{ {repository} }}"
+def _continued(wanted: Sequence[Children]) -> tuple[list[str], list[str]]:
+    variables = [f"$id{i}: ID!, $after{i}: String" for i in range(len(wanted))]
+    fields = [
+        f"n{i}: node(id: $id{i}) {{ ... on {parent_type} {{ {connection(name, 100, fragment, f'$after{i}')} }} }}"
+        for i, (parent_type, name, fragment, _) in enumerate(wanted)
+    ]
+    return variables, fields
+
+
+def _in_repository(selection: str) -> str:
+    return f"repository(owner: $owner, name: $name) {{ databaseId {selection} }}"
+
+
+def _query(variables: Sequence[str], fields: Sequence[str]) -> str:
+    return f"query({', '.join(variables)}) {{ {' '.join(fields)} }}"

@@ -5,14 +5,14 @@ Neither can be filtered by time, so a listing runs newest first and stops at the
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
-from service.github import graphql, queries
+from service.github import continuations, graphql, queries
 from service.github.client import PAGE_SIZE, Reply
 from service.github.faults import Partial, TooHeavy
-from service.github.graphql import finish_threads, is_whole, nodes
+from service.github.graphql import is_whole, nodes
 from service.github.nodes import NodeReader
 from service.github.page import Page, Position, halved, patiently, resized
+from service.github.queries import Children
 from service.github.remote import Remote
 from service.github.shapes import Raw
 from service.mirror.kinds import DISCUSSION, DISCUSSION_COMMENT, ISSUE, PULL_REQUEST, REVIEW, Kind
@@ -22,28 +22,33 @@ CONNECTIONS = {ISSUE: "issues", PULL_REQUEST: "pullRequests", DISCUSSION: "discu
 DELTA_PAGE_SIZE = 25
 _TIMEOUTS_IN_A_ROW = 3  # Past this many threads, the fault is not theirs.
 
+_COMMENTS = Children("Discussion", "comments", "Comment", nested=Children("DiscussionComment", "replies", "Comment"))
 
-@dataclass(frozen=True)
+
 class Threads:
-    remote: Remote
-    label_ids: Callable[[list[Raw]], list[int] | None]
+    def __init__(self, remote: Remote, label_ids: Callable[[list[Raw]], list[int] | None]) -> None:
+        self.remote = remote
+        self.label_ids = label_ids
+        self._ahead: dict[tuple[str, int, str | None], tuple[Reply, Raw]] = {}  # By selection, size and cursor.
 
     def walk(self, kind: Kind, floor: int | None, position: Position) -> Page:
         full_size = PAGE_SIZE if floor is None else DELTA_PAGE_SIZE
-        size, after = position.get("size", full_size), position.get("after")
+        size = position.get("size", full_size)
         # A review's comments can surface with old times, which only a count reveals. That is dear to ask
         # for, and a listing from the start has no need of it.
         counted = floor is not None
-        query = queries.newest_first(CONNECTIONS[kind], "UPDATED_AT", _selection(kind, counted))
         try:
-            reply, repository = graphql.ask_repository(self.remote, query, first=size, after=after)
+            reply, repository = self._page(kind, counted, size, position.get("after"))
             listed = list(nodes(repository, "page"))
             recent = [node for node in listed if not _older(node, floor)]
+            if onward := _onward(position, repository, size, wanted=len(recent) == len(listed)):
+                onward |= resized(position, full_size)
+                if kind is PULL_REQUEST:
+                    self._read_ahead(recent, counted, onward["size"], onward["after"])
             page = self._read(kind, reply, recent, counted)
         except TooHeavy as fault:
             return halved(position, size) if size > 1 else self._step_over(kind, position, fault)
-        if onward := _onward(position, repository, size, wanted=len(recent) == len(listed)):
-            page.next = onward | resized(position, full_size)
+        page.next = onward
         return page
 
     def look_up(self, kind: Kind, numbers: list[int]) -> list[Page]:
@@ -57,6 +62,23 @@ class Threads:
                 return [self._by_number(kind, numbers)] if numbers else []
         middle = len(numbers) // 2
         return self.look_up(kind, numbers[:middle]) + self.look_up(kind, numbers[middle:])
+
+    def _page(self, kind: Kind, counted: bool, size: int, after: str | None) -> tuple[Reply, Raw]:
+        selection, ahead, self._ahead = _selection(kind, counted), self._ahead, {}
+        query = queries.newest_first(CONNECTIONS[kind], "UPDATED_AT", selection)
+        held = ahead.get((selection, size, after))
+        return held or graphql.ask_repository(self.remote, query, first=size, after=after)
+
+    def _read_ahead(self, pulls: list[Raw], counted: bool, size: int, after: str | None) -> None:
+        """If these pull requests need a query for more reviews, let it bring the next page too."""
+        if not (batch := continuations.unfinished(pulls, _reviews(counted))):
+            return
+        selection, variables = _selection(PULL_REQUEST, counted), continuations.variables(batch)
+        query = queries.newest_first(CONNECTIONS[PULL_REQUEST], "UPDATED_AT", selection, [each for _, each in batch])
+        with suppress(TooHeavy):  # Then each is asked for on its own, which shows whose fault it is.
+            reply, repository = graphql.ask_repository(self.remote, query, first=size, after=after, **variables)
+            continuations.absorb(batch, reply.body["data"])
+            self._ahead = {(selection, size, after): (reply, repository)}
 
     def _by_number(self, kind: Kind, numbers: list[int]) -> Page:
         field = "discussion" if kind is DISCUSSION else "pullRequest"
@@ -86,7 +108,7 @@ class Threads:
         return page
 
     def _read_pulls(self, reader: NodeReader, page: Page, pulls: list[Raw], counted: bool) -> None:
-        finish_threads(self.remote, pulls, "PullRequest", "reviews", "CountedReview" if counted else "Review")
+        continuations.finish(self.remote, pulls, _reviews(counted))
         for node in pulls:
             if pull := reader.read_or_reject(PULL_REQUEST, node):
                 for review in nodes(node, "reviews"):
@@ -96,9 +118,7 @@ class Threads:
                     page.whole_threads.append((REVIEW, pull.ref.key))
 
     def _read_discussions(self, reader: NodeReader, page: Page, discussions: list[Raw]) -> None:
-        finish_threads(self.remote, discussions, "Discussion", "comments", "Comment")
-        comments = [comment for node in discussions for comment in nodes(node, "comments")]
-        finish_threads(self.remote, comments, "DiscussionComment", "replies", "Comment")
+        continuations.finish(self.remote, discussions, _COMMENTS)
         for node in discussions:
             if not (discussion := reader.read_or_reject(DISCUSSION, node)):
                 continue
@@ -129,10 +149,11 @@ def _onward(position: Position, repository: Raw, size: int, *, wanted: bool) -> 
 def _selection(kind: Kind, counted: bool) -> str:
     if kind is DISCUSSION:
         return f"...Discussion {queries.connection('comments', 50, 'Comment')}"
-    reviews = (
-        queries.connection("reviews", 15, "CountedReview") if counted else queries.connection("reviews", 50, "Review")
-    )
-    return f"...Pull {reviews}"
+    return f"...Pull {queries.connection('reviews', 15 if counted else 50, _reviews(counted).fragment)}"
+
+
+def _reviews(counted: bool) -> Children:
+    return Children("PullRequest", "reviews", "CountedReview" if counted else "Review")
 
 
 def _older(node: Raw, floor: int | None) -> bool:

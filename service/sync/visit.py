@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from sqlalchemy import Connection, select
 
@@ -45,7 +46,7 @@ class Visit:
     def overlap(self) -> float:
         return self.context.settings.gapless_overlap_seconds
 
-    @property
+    @cached_property
     def threads(self) -> Threads:
         return Threads(self.remote, self._label_ids)
 

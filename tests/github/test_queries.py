@@ -32,6 +32,8 @@ def test_every_query_that_we_send_is_valid_against_githubs_schema(github, gaples
         "CountedReview",
     )
     assert [shape for shape in shapes if not any(shape in query for query in sent)] == []
+    reviews = queries.Children("PullRequest", "reviews", "Review")
+    sent.add(queries.complete(queries.newest_first("pullRequests", "UPDATED_AT", "...Pull", [reviews]), set()))
     sent.add(queries.complete(queries.by_number("pullRequest", [1], "...Pull"), set(queries.OPTIONAL_FIELDS)))
 
     schema = graphql.build_schema((SHARED_DATA / "github-schema.graphql").read_text(), assume_valid=True)
