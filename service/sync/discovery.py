@@ -12,7 +12,7 @@ from service.github.events import Account
 from service.github.installations import Standing
 from service.github.shapes import Raw
 from service.mirror import repositories
-from service.sync import RECOVER, SWEEP, accounts
+from service.sync import RECOVER, SWEEP, accounts, recover
 from service.work import tasks
 from service.work.runner import Run
 
@@ -25,12 +25,10 @@ _FROZEN_BECAUSE: dict[str | None, str] = {
 
 
 def discover(run: Run) -> None:
-    """Ask for a sweep of each usable installation. A payload narrows the sweeps to those name patterns."""
+    """Ask for missed deliveries, and a sweep of each usable installation. A payload of name patterns narrows those."""
     found = credentials.load(run.context)
     callers = _relist_installations(run.context) if found.is_app else [TOKEN] if found.token else []
     with run.write() as connection:
-        if found.is_app:
-            tasks.ask(connection, RECOVER)
         for caller in callers:
             tasks.ask(connection, SWEEP, f"{caller} {run.task.subject}".strip(), payload=run.task.payload)
 
@@ -43,7 +41,8 @@ def _relist_installations(context: Context) -> list[int]:
             with context.db.write() as connection:
                 facts.put(connection, accounts.APP_OWNER, fact)
             policy = accounts.Policy(frozenset({fact["login"].lower()}), fact["id"])
-        listed = {raw["id"]: raw for reply in app.pages("app/installations") for raw in reply.body}
+        replies = list(app.pages("app/installations"))
+        listed = {raw["id"]: raw for reply in replies for raw in reply.body}
         with context.db.read() as connection:
             known = installations.standings(connection)
         for unlisted in (
@@ -59,6 +58,8 @@ def _relist_installations(context: Context) -> list[int]:
                 installations.record(connection, listed[installation_id], standings[installation_id])
             elif known[installation_id] != Standing.DELETED:
                 installations.mark_deleted(connection, installation_id)
+        if not recover.mark_start(connection, replies[0].github_time):
+            tasks.ask(connection, RECOVER)
     return [installation_id for installation_id, standing in standings.items() if standing == Standing.ACTIVE]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 import structlog
+from sqlalchemy import Connection
 
 from service.db import facts
 from service.db.tables.mirror import repositories as table
@@ -41,16 +42,24 @@ _SWEEP_MAY_MISS = {
 log = structlog.get_logger()
 
 
+def mark_start(connection: Connection, github_time: float) -> bool:
+    """Note where the log begins to matter, unless that is known. The backfill covers all that came before."""
+    if is_first := facts.get(connection, BOOKMARK) is None:
+        second = int(github_time)
+        facts.put(connection, BOOKMARK, {"start": (second, 0), "newest": second, "read_at": github_time})
+    return is_first
+
+
 def recover_deliveries(run: Run) -> None:
     context, overlap = run.context, run.context.settings.gapless_overlap_seconds
     with context.db.read() as connection:
         mark = facts.get(connection, BOOKMARK)
     with Api(context, APP) as app:
-        if not app.credentials.is_app:
+        if mark is None or not app.credentials.is_app:
             return
         followed: set[str] = set()
         while True:
-            link = (mark or {}).get("link")
+            link = mark.get("link")
             reply = (link and _resume(app, link)) or app.find(first_page())
             if reply is None:  # An App with no webhook has no log.
                 return
@@ -106,17 +115,15 @@ def _pull_or_leave(run: Run, app: Api, row: Raw) -> bool:
         return False
 
 
-def _begin(run: Run, last: dict[str, Any] | None, reply: Reply, overlap: float) -> dict[str, Any]:
+def _begin(run: Run, last: dict[str, Any], reply: Reply, overlap: float) -> dict[str, Any]:
     """Start a pass. It reads back to where the last one started, and further if rows could still show up late."""
-    newest = max(((sent_at(row), row["id"]) for row in reply.body), default=(0, 0))
-    if last is None:  # The backfill covers all that came before.
-        return {"floor": newest[0] + 1, "start": newest, "newest": newest[0], "read_at": reply.github_time, "pulled": 0}
     if reply.github_time - last["read_at"] > LOG_SECONDS:
         log.warning("the delivery log does not reach back to our last read, so audits are brought forward")
         with run.write() as connection:
             repositories.bring_audits_forward(connection)
-    floor = min(last["newest"] + 1, last["read_at"] - overlap) if last["newest"] else 0
-    return last | {"floor": floor, "newest": max(newest[0], last["newest"]), "read_at": reply.github_time, "pulled": 0}
+    floor = min(last["newest"] + 1, last["read_at"] - overlap)
+    newest = max([last["newest"], *map(sent_at, reply.body)])
+    return last | {"floor": floor, "newest": newest, "read_at": reply.github_time, "pulled": 0}
 
 
 def _read_page(run: Run, app: Api, reply: Reply, mark: dict[str, Any]) -> dict[str, Any]:
@@ -133,7 +140,8 @@ def _read_page(run: Run, app: Api, reply: Reply, mark: dict[str, Any]) -> dict[s
     for guid, row in used.items():
         if guid in stored or row.get("installation_id") in refused or row.get("repository_id") in disabled:
             continue
-        cheap = pulled < RECENT_PULLS and sent_at(row) > reply.github_time - RECENT_SECONDS
+        # The second in which we started is partly the backfill's, so from it too we pull only what we must.
+        cheap = pulled < RECENT_PULLS and sent_at(row) > max(reply.github_time - RECENT_SECONDS, start[0])
         if not cheap and row.get("action") not in _SWEEP_MAY_MISS.get(row["event"], ()):
             skipped += 1
         elif _pull_or_leave(run, app, row):

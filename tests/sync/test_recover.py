@@ -177,3 +177,16 @@ def test_a_cursor_that_the_log_no_longer_takes_restarts_the_pass(github, gapless
 
     assert refused
     assert gapless.differences() == []
+
+
+def test_what_is_missed_before_the_log_can_first_be_read_is_still_pulled(github, gapless):
+    repo = seed_repository(github, "acme/widgets", Counts(issues=1, comments=2))
+    github.faults.fail(1000, 500, match="/app/hook/deliveries")
+    gapless.sweep()
+    gapless.clock.shift(10)
+    github.delete_comment(github.all(repo, "issue_comments")[0])
+    github.faults.failures.clear()
+
+    gapless.settle()
+
+    assert gapless.differences() == []
