@@ -18,3 +18,7 @@ def clean_names(typed: Sequence[str]) -> list[str]:
             )
         names.append(match[1])
     return names
+
+
+def is_pattern(name: str) -> bool:
+    return bool(re.search(r"[*?\[]", name))

@@ -15,6 +15,8 @@ from service.db.engine import lock
 from service.db.tables.mirror import repositories
 from service.db.tables.sync import scans
 from service.errors import UsageError
+from service.mirror.kinds import DISCUSSION, ISSUE, Kind
+from service.mirror.names import is_pattern
 
 AUDIT_INTERVAL_SECONDS = 86400
 
@@ -44,6 +46,10 @@ class Repository(NamedTuple):
     @property
     def active(self) -> bool:
         return self.mirror_state in (State.BACKFILLING, State.LIVE)
+
+    def shows(self, kind: Kind) -> bool:
+        """A repository that switches a feature off hides its rows without deleting them."""
+        return {ISSUE: self.has_issues, DISCUSSION: self.has_discussions}.get(kind) is not False
 
 
 _ALL = select(*(repositories.c[name] for name in Repository._fields))
@@ -75,13 +81,20 @@ def matches(full_name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(full_name.lower(), pattern.lower()) for pattern in patterns)
 
 
+def among(connection: Connection, patterns: Sequence[str], *conditions: ColumnElement[bool]) -> list[Repository]:
+    """As `where`, but only those that match any pattern, if there is one. Plain names are found by index."""
+    if patterns and not any(map(is_pattern, patterns)):
+        return where(connection, func.lower(repositories.c.full_name).in_([p.lower() for p in patterns]), *conditions)
+    return [each for each in where(connection, *conditions) if not patterns or matches(each.full_name, patterns)]
+
+
 def matching(connection: Connection, patterns: Sequence[str]) -> list[Repository]:
-    """Those that match any pattern, or all if there is none. A pattern that matches nothing is an error."""
-    known = where(connection)
+    """As `among`, but a pattern that matches nothing is an error."""
+    found = among(connection, patterns)
     for pattern in patterns:
-        if not any(matches(repository.full_name, [pattern]) for repository in known):
+        if not any(matches(repository.full_name, [pattern]) for repository in found):
             raise UsageError(f"No mirrored repository matches {pattern!r}. `gapless repos list` shows them all.")
-    return [repository for repository in known if not patterns or matches(repository.full_name, patterns)]
+    return found
 
 
 def assign(connection: Connection, ids: Collection[int], installation_id: int | None) -> None:

@@ -10,6 +10,7 @@ from service.github.budget import TOKEN, Priority
 from service.github.client import Api
 from service.github.faults import BadCredentials, TooHeavy
 from service.mirror import repositories
+from service.mirror.names import is_pattern
 from service.sync import accounts, coverage
 from service.work.outcomes import Wait
 
@@ -52,7 +53,7 @@ def _choose(api: Api, name: str) -> str:
             f"GitHub shows this token no repository named {name}. Check the name and the token's access."
         )
     with api.context.db.write() as connection:
-        if coverage.is_pattern(name) or (found is None and not known):
+        if is_pattern(name) or (found is None and not known):
             accounts.change_wanted(connection, add=[name])
         elif found and (repository := repositories.by_id(connection, found.pop())):
             return repository.full_name

@@ -25,14 +25,11 @@ from service.sync import doubts, lookups, scans
 from service.sync.compare import Difference, Problem, compare
 from service.sync.listing import next_page
 from service.sync.marks import Differences, Finding, Marks
-from service.sync.repository import is_countable
 from service.sync.sink import sink
 from service.sync.visit import Visit, visit_for
 from service.work.runner import Run
 
 ROWS_PER_LOOKUP = 100
-
-_LISTED_WITH = {kinds.REVIEW: kinds.PULL_REQUEST, kinds.DISCUSSION_COMMENT: kinds.DISCUSSION}
 
 log = structlog.get_logger()
 
@@ -109,16 +106,15 @@ class _Audit:
 
     def _unmarked(self, kind: Kind) -> list[Doubt]:
         repository, columns = self.visit.repository, kind.table.c
-        if _LISTED_WITH.get(kind, kind).name in self.position["unreadable"]:
-            return []
-        if not is_countable(repository, _LISTED_WITH.get(kind, kind)):
+        listed_with = lookups.NESTED.get(kind, kind)
+        if listed_with.name in self.position["unreadable"] or not repository.shows(listed_with):
             return []
         key, began_at = columns[kind.key], self.position["began_at"]
         query = select(key, columns[kind.number or kind.key]).where(kind.scope == repository.id, ~self.marks.on(kind))
         # A row written since the audit began was alive then, whatever the earlier listing showed.
         query = query.where(func.coalesce(columns.mirror_heard_at, 0) <= began_at)
         query = query.where(func.coalesce(columns.mirror_fetched_at, 0) <= began_at)
-        if kind is kinds.ISSUE_COMMENT and not is_countable(repository, kinds.ISSUE):
+        if kind is kinds.ISSUE_COMMENT and not repository.shows(kinds.ISSUE):
             pulls = select(pull_requests.c.number).where(pull_requests.c.repository_id == repository.id)
             query = query.where(columns.issue_number.in_(pulls))
         if "after" in self.position["at"]:

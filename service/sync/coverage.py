@@ -1,6 +1,5 @@
 """Find out which repositories one caller can read: an installation's list, or the names given for a token."""
 
-import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from urllib.parse import quote
@@ -21,6 +20,7 @@ from service.github.remote import Remote
 from service.github.shapes import Raw, Reader
 from service.mirror import repositories
 from service.mirror.kinds import REPOSITORY
+from service.mirror.names import is_pattern
 from service.mirror.records import Batch, Channel, Item
 from service.mirror.repositories import Repository, State
 from service.sync import accounts
@@ -65,10 +65,6 @@ def resolve(api: Api, pattern: str) -> set[int]:
             if path.startswith("orgs/"):
                 break
     return found
-
-
-def is_pattern(name: str) -> bool:
-    return bool(re.search(r"[*?\[]", name))
 
 
 def refresh(api: Api, repository: Repository) -> None:

@@ -3,11 +3,11 @@
 Webhooks carry it. Otherwise it costs a call for each hundred pull requests that have one such among them.
 """
 
-from itertools import groupby
+from collections.abc import Iterator
 from typing import Any
 
 import structlog
-from sqlalchemy import Text, cast, func, select
+from sqlalchemy import Text, cast, select
 
 from service.db.tables.mirror import pull_requests
 from service.errors import describe
@@ -17,39 +17,39 @@ from service.github.shapes import Reader
 from service.mirror import rows
 from service.mirror.ingester import ingest
 from service.mirror.kinds import PULL_REQUEST
+from service.mirror.merge import fresh_until
 from service.mirror.records import Batch, Channel, Item, Record
 from service.sync.visit import Visit
+
+_FAILURES_IN_A_ROW = 4  # Past this many, the fault is not any one pull request's.
 
 log = structlog.get_logger()
 
 
 def complete_pull_requests(visit: Visit) -> None:
-    for page, lacking in groupby(_lacking(visit), key=lambda row: row.rank // PAGE_SIZE + 1):
-        numbers = [row.number for row in lacking]
-        listing = f"pulls?state=all&sort=created&direction=asc&per_page={PAGE_SIZE}&page={page}"
+    """The rows are whole without these details, so a failure is only logged. The next sync asks again."""
+    lacking, failures = _lacking(visit), 0
+    for path in _paths(visit, lacking):
         try:
-            found = _store(visit, listing) if len(numbers) > 1 else set()
-            for number in set(numbers) - found:
-                _store(visit, f"pulls/{number}")
-        except (Forbidden, Refused, TooHeavy) as error:  # The rows are whole without it. The next sync asks again.
+            lacking -= _store(visit, path, lacking)
+            failures = 0
+        except (Forbidden, Refused, TooHeavy) as error:
             log.warning("forks and teams could not be read", error=describe(error))
-            return
+            failures += 1
+            if isinstance(error, Forbidden) or failures >= _FAILURES_IN_A_ROW:
+                return
         visit.checkpoint()
 
 
-def _lacking(visit: Visit) -> list[Any]:
-    """Oldest first, each with its place among all of the repository's pull requests."""
+def _lacking(visit: Visit) -> set[int]:
     c = pull_requests.c
-    rank = func.row_number().over(order_by=(c.created_at, c.number)) - 1
-    ranks = select(c.number, rank.label("rank")).where(c.repository_id == visit.repository.id).subquery()
     has_teams = cast(c.requested_teams, Text) != "[]"
-    query = (
-        select(ranks, c.head_repository_name, c.requested_teams, c.rest_details, c.mirror_lagging)
-        .where(c.repository_id == visit.repository.id, c.number == ranks.c.number)
-        .where(has_teams | (c.head_repository_name.is_not(None) & c.rest_details.is_(None)))
+    query = select(c.number, c.head_repository_name, c.requested_teams, c.rest_details, c.mirror_lagging).where(
+        c.repository_id == visit.repository.id,
+        has_teams | (c.head_repository_name.is_not(None) & c.rest_details.is_(None)),
     )
     with visit.context.db.read() as connection:
-        return [row for row in connection.execute(query.order_by(ranks.c.rank)) if _lacks(row)]
+        return {row.number for row in connection.execute(query) if _lacks(row)}
 
 
 def _lacks(row: Any) -> bool:
@@ -60,16 +60,34 @@ def _lacks(row: Any) -> bool:
     return bool(new_teams or (row.head_repository_name and not details["fork"]))
 
 
-def _store(visit: Visit, path: str) -> set[int]:
+def _paths(visit: Visit, lacking: set[int]) -> Iterator[str]:
+    """The page of the list that should hold several, then each that is still in `lacking` after it."""
+    if not lacking:
+        return
+    c = pull_requests.c
+    oldest_first = select(c.number).where(c.repository_id == visit.repository.id).order_by(c.created_at, c.number)
+    with visit.context.db.read() as connection:
+        numbers = connection.scalars(oldest_first).all()
+    for page, start in enumerate(range(0, len(numbers), PAGE_SIZE), 1):
+        expected = numbers[start : start + PAGE_SIZE]
+        if len(lacking.intersection(expected)) > 1:
+            yield f"pulls?state=all&sort=created&direction=asc&per_page={PAGE_SIZE}&page={page}"
+        yield from (f"pulls/{number}" for number in expected if number in lacking)
+
+
+def _store(visit: Visit, path: str, lacking: set[int]) -> set[int]:
+    """Returns the numbers that the answer described."""
     reply, reader = visit.remote.get(path), Reader(visit.repository.id)
     raws = reply.body if isinstance(reply.body, list) else [reply.body]
-    pulls = [pull for raw in raws if (pull := reader.read_or_reject(PULL_REQUEST, raw))]
+    pulls = [pull for raw in raws if (pull := reader.read_or_reject(PULL_REQUEST, raw)) and pull.ref.key in lacking]
+    source, items = reply.source(Channel.LOOKUP), list[Item]()
     with visit.write() as connection:
         held = rows.load(connection, (pull.ref for pull in pulls))
-        items: list[Item] = [
-            Record(pull.ref, {"rest_details": pull.fields.get("rest_details")}, held[pull.ref]["mirror_version"])
-            for pull in pulls
-            if pull.ref in held
-        ]
-        ingest(connection, [Batch(reply.source(Channel.LOOKUP), items)], overlap=visit.overlap)
+        for pull in (pull for pull in pulls if pull.ref in held):
+            # While the row is fresh this answer may lag, so it is dated just before the row and is not the last word.
+            may_lag = fresh_until(held[pull.ref], visit.overlap, source.skew) > source.at
+            version = held[pull.ref]["mirror_version"] - (1 if may_lag else 0)
+            items.append(Record(pull.ref, {"rest_details": pull.fields.get("rest_details")}, version))
+        # Not through `sink`, which would take one field for an answer to any doubt about the whole row.
+        ingest(connection, [Batch(source, items)], overlap=visit.overlap)
     return {pull.ref.key for pull in pulls}

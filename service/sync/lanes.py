@@ -4,6 +4,7 @@ Comments and discussions are about half of a backfill's time, so a large one lis
 """
 
 import threading
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -27,7 +28,8 @@ _BESIDE = (ISSUE_COMMENT, DISCUSSION)
 
 
 def list_owed(visit: Visit, standing: dict[Kind, Scan]) -> None:
-    failures = _side_by_side(visit, standing) if _is_large_backfill(visit, standing) else _in_turn(visit, standing)
+    large = _is_large_backfill(visit, standing)
+    failures = _side_by_side(visit, standing) if large else _in_turn(visit, standing, scans.LISTED)
     if failures:
         raise min(failures, key=lambda failure: isinstance(failure, Wait))  # A fault must not pass for a wait.
 
@@ -46,26 +48,25 @@ def _side_by_side(visit: Visit, standing: dict[Kind, Scan]) -> list[GaplessError
             raise Yield
         visit.checkpoint()
 
-    def list_beside() -> list[GaplessError]:
-        with open_remote(visit.context, visit.repository, Priority.BACKGROUND) as remote:
-            beside = replace(visit, remote=remote, checkpoint=checkpoint)
-            return _in_turn(beside, {kind: standing[kind] for kind in _BESIDE})
-
-    with ThreadPoolExecutor(1) as pool:
+    with open_remote(visit.context, visit.repository, Priority.BACKGROUND) as remote:
+        beside = replace(visit, remote=remote, checkpoint=checkpoint)
+        pool = ThreadPoolExecutor(1)
         try:
-            others = pool.submit(list_beside)
-            failures = _in_turn(visit, {kind: scan for kind, scan in standing.items() if kind not in _BESIDE})
-            return failures + others.result()
+            others = pool.submit(_in_turn, beside, standing, _BESIDE)
+            return _in_turn(visit, standing, [kind for kind in standing if kind not in _BESIDE]) + others.result()
         finally:
             abandoned.set()
+            pool.shutdown()
+            visit.remote.by_name |= remote.by_name  # The caller then checks that the name has not changed hands.
 
 
-def _in_turn(visit: Visit, standing: dict[Kind, Scan]) -> list[GaplessError]:
+def _in_turn(visit: Visit, standing: dict[Kind, Scan], kinds: Sequence[Kind]) -> list[GaplessError]:
     failures: list[GaplessError] = []
-    for kind, scan in standing.items():
+    for kind in kinds:
+        scan = standing[kind]
         try:
             while scan.owed:  # Twice, if it resumes a listing that began before the latest pulse.
-                list_kind(visit, kind, scan)
+                list_kind(visit, kind, standing)
             if kind is ISSUE and not scan.problem and scan.forbidden:
                 raise Forbidden(f"issues in {visit.repository.full_name}")
         except AccessLost:

@@ -34,7 +34,7 @@ from service.sync.visit import Visit
 
 _FEW = 5  # Up to this many, a call each is as cheap as a batch.
 _LONGEST_PAUSE_SECONDS = 3600
-_NESTED = {REVIEW: PULL_REQUEST, DISCUSSION_COMMENT: DISCUSSION}  # Only readable through their parent.
+NESTED = {REVIEW: PULL_REQUEST, DISCUSSION_COMMENT: DISCUSSION}  # Only readable through their parent.
 
 
 @dataclass
@@ -77,9 +77,9 @@ class _Inquiry:
         kind = self.kind
         if kind is REPOSITORY:
             self._keep(describe_repository(self.visit))
-        elif kind in (PULL_REQUEST, DISCUSSION, *_NESTED):
+        elif kind in (PULL_REQUEST, DISCUSSION, *NESTED):
             numbers = sorted({doubt.number for doubt in self.open.values() if doubt.number})
-            for page in self.visit.threads.look_up(_NESTED.get(kind, kind), numbers):
+            for page in self.visit.threads.look_up(NESTED.get(kind, kind), numbers):
                 self._keep(page)
         elif kind in NO_ADDRESS:
             for page in rest.read_all(self.visit.remote, kind):
@@ -93,7 +93,7 @@ class _Inquiry:
         absent = {ref: self.stored[ref] for ref in self.open if ref in self.stored}
         absent = {ref: row for ref, row in absent.items() if not is_hidden_draft(self.kind, row)}
         # A nested list can be cut short with no error, so it needs the node's word as well.
-        by_list = trust_lists or self.kind not in _NESTED
+        by_list = trust_lists or self.kind not in NESTED
         unlisted = (ref for ref in absent if self.open[ref].hint == Hint.UNLISTED)
         proven = {ref for ref in unlisted if by_list and not self._may_be_unread(self.open[ref])}
         proven |= self._vanished([ref for ref in absent if ref not in proven])
@@ -120,7 +120,7 @@ class _Inquiry:
     def _may_be_unread(self, doubt: Doubt) -> bool:
         """Absence means nothing if its thread was unreadable, or some row of the list had no readable key."""
         spoilt = {item.ref for page in self.findings.pages for item in page.items if isinstance(item, Poison)}
-        parent = _NESTED.get(self.kind)
+        parent = NESTED.get(self.kind)
         return doubt.ref._replace(key=0) in spoilt or bool(
             parent and self.visit.ref(parent, doubt.number or 0) in spoilt
         )

@@ -1,9 +1,11 @@
 """Settle a repository's doubts as they fall due, and fetch the threads whose comment counts are off."""
 
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select, true
+from sqlalchemy import ColumnElement, bindparam, func, select, true
 
 from service.github import rest
 from service.github.budget import Priority
@@ -75,54 +77,63 @@ def recount(visit: Visit, heard_since: float | None = None) -> bool:
     """Check each parent that has changed against the comments that we hold. True if any thread was fetched.
 
     This finds comments that no listing by time can: deleted ones, and those that arrive with old times.
-    A count that stays off is chased only until its parent is no longer fresh.
+    A count that stays off is chased only until its parent is no longer fresh. `heard_since` narrows
+    the check to parents that a webhook has changed since then.
     """
     fetched = False
     for parent, child in ((ISSUE, ISSUE_COMMENT), (PULL_REQUEST, ISSUE_COMMENT), (REVIEW, REVIEW_COMMENT)):
-        after = -1
-        while flagged := _flagged(visit, parent, child, after, heard_since):
-            after, now = flagged[-1].key, time.time()
-            _clear(visit, parent, [row for row in flagged if row.theirs in (None, row.ours)])
-            for row in (row for row in flagged if row.theirs not in (None, row.ours)):
-                fresh = fresh_until(row._mapping, visit.overlap) > now
+        with suppress(Forbidden):  # The listing reports that, and every other such thread would answer alike.
+            for row in _miscounted(visit, parent, child, heard_since):
+                now = time.time()
                 # A webhook's count often trails the comment that it announces.
                 if row.ours < row.theirs or (row.mirror_heard_at or 0) + visit.overlap <= now:
-                    try:
-                        _fetch_thread(visit, child, row.number)
-                    except Forbidden:  # The listing reports that, and every other thread would answer alike.
-                        return fetched
+                    _fetch_thread(visit, child, row.number)
                     fetched = True
-                if not fresh:
+                if fresh_until(row._mapping, visit.overlap) <= now:
                     _clear(visit, parent, [row])
                     visit.checkpoint()
     return fetched
 
 
-def _flagged(visit: Visit, parent: Kind, child: Kind, after: int, heard_since: float | None) -> list[Any]:
+def _miscounted(visit: Visit, parent: Kind, child: Kind, heard_since: float | None) -> Iterator[Any]:
+    """The flagged parents whose count is off. The others lose their flag."""
     table, children = parent.table.c, child.table.c
     belongs: ColumnElement[bool] = children[child.number or ""] == table[parent.number or ""]
     if parent is REVIEW:
         belongs &= children.pull_request_review_id == table.id
     ours = select(func.count()).where(children.repository_id == table.repository_id, belongs).scalar_subquery()
-    key, theirs = table[parent.key], table.mirror_comments if parent is REVIEW else table.comments
+    key, number = table[parent.key], table[parent.number or ""]
     query = (
-        select(key.label("key"), table[parent.number or ""].label("number"), theirs.label("theirs"), ours.label("ours"))
+        select(key.label("key"), number.label("number"), _theirs(parent).label("theirs"), ours.label("ours"))
         .add_columns(table.mirror_version, table.mirror_heard_at)
-        .where(table.repository_id == visit.repository.id, table.mirror_recount == true(), key > after)
+        .where(table.repository_id == visit.repository.id, table.mirror_recount == true())
     )
     if heard_since is not None:
         query = query.where(table.mirror_heard_at >= heard_since)
-    with visit.context.db.read() as connection:
-        return list(connection.execute(query.order_by(key).limit(PARENTS_PER_STEP)))
+    after = -1
+    while True:
+        with visit.context.db.read() as connection:
+            flagged = connection.execute(query.where(key > after).order_by(key).limit(PARENTS_PER_STEP)).all()
+        if not flagged:
+            return
+        _clear(visit, parent, [row for row in flagged if row.theirs in (None, row.ours)])
+        yield from (row for row in flagged if row.theirs not in (None, row.ours))
+        after = flagged[-1].key
+
+
+def _theirs(parent: Kind) -> ColumnElement[int]:
+    return parent.table.c["mirror_comments" if parent is REVIEW else "comments"]
 
 
 def _clear(visit: Visit, parent: Kind, checked: list[Any]) -> None:
+    """Take the flag off these, unless they have changed since they were checked."""
     if checked:
         table = parent.table
-        within = (parent.scope == visit.repository.id) & table.c[parent.key].in_([row.key for row in checked])
-        unchanged = table.c.mirror_version <= max(row.mirror_version for row in checked)
+        within = parent.scope == visit.repository.id, table.c[parent.key] == bindparam("key")
+        same = table.c.mirror_version == bindparam("version"), _theirs(parent).is_not_distinct_from(bindparam("theirs"))
+        seen = [{"key": row.key, "version": row.mirror_version, "theirs": row.theirs} for row in checked]
         with visit.write() as connection:
-            connection.execute(table.update().where(within, unchanged).values(mirror_recount=None))
+            connection.execute(table.update().where(*within, *same).values(mirror_recount=None), seen)
 
 
 def _fetch_thread(visit: Visit, kind: Kind, number: int) -> None:

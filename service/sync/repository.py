@@ -1,13 +1,15 @@
 """The sync task: bring one repository up to the pulse that the sweep saw."""
 
-from sqlalchemy import exists, select
+import time
+
+from sqlalchemy import Connection, exists, select
 
 from service.github.budget import TOKEN, Priority
 from service.github.faults import AccessLost
 from service.mirror import repositories
-from service.mirror.kinds import DISCUSSION, ISSUE, ISSUE_COMMENT, PULL_REQUEST, THREADS, Kind
-from service.mirror.records import Channel, Doubt
-from service.mirror.repositories import Repository, State
+from service.mirror.kinds import ISSUE, ISSUE_COMMENT, PULL_REQUEST, THREADS, Kind
+from service.mirror.records import Channel, Doubt, Ref
+from service.mirror.repositories import State
 from service.sync import AUDIT, DISCOVER, doubts, scans
 from service.sync.census import take_census
 from service.sync.details import complete_pull_requests
@@ -28,44 +30,53 @@ def bring_up_to_date(visit: Visit) -> None:
     """Raises unless the repository is complete, apart from parked rows and kinds that we may not read."""
     with visit.context.db.read() as connection:
         standing = scans.load(connection, [visit.repository.id])[visit.repository.id]
-    pulls_moved = standing[PULL_REQUEST].owed
     try:
         list_owed(visit, standing)
     finally:
         _check_name_held(visit)
-    if visit.repository.mirror_state == State.BACKFILLING:
-        _doubt_missing_parents(visit, standing)
+    _doubt_half_known(visit, standing)
     settle_due(visit)
     for kind, scan in standing.items():
         if not kind.parents:
             _check_count(visit, kind, scan)
     if recount(visit):
         settle_due(visit)
-    if pulls_moved or visit.repository.mirror_state == State.BACKFILLING:
+    if not standing[PULL_REQUEST].problem:
         complete_pull_requests(visit)
     _complete_description(visit)
     with visit.write() as connection:
         repositories.mark_swept(connection, [visit.repository.id])
 
 
-def is_countable(repository: Repository, kind: Kind) -> bool:
-    """A repository that switches a feature off hides its rows without deleting them."""
-    return {ISSUE: repository.has_issues, DISCUSSION: repository.has_discussions}.get(kind) is not False
-
-
-def _doubt_missing_parents(visit: Visit, standing: dict[Kind, Scan]) -> None:
-    """A backfill can read a comment and then not find its issue, which was deleted or opened meanwhile."""
-    if standing[ISSUE].problem or not is_countable(visit.repository, ISSUE):
+def _doubt_half_known(visit: Visit, standing: dict[Kind, Scan]) -> None:
+    """Have each thread looked up that one list showed and another skipped, which leaves every count right."""
+    if standing[ISSUE].problem or not visit.repository.shows(ISSUE):
         return
+    with visit.context.db.read() as connection:
+        refs = set() if standing[PULL_REQUEST].problem else _missing_shapes(visit, connection)
+        if visit.repository.mirror_state == State.BACKFILLING:
+            refs |= _missing_parents(visit, connection)
+        refs -= doubts.load(connection, refs).keys()
+    if refs:
+        with visit.write() as connection:
+            doubts.add(connection, [Doubt(ref, ref.key) for ref in refs])
+
+
+def _missing_shapes(visit: Visit, connection: Connection) -> set[Ref]:
+    """Pull requests seen only as an issue, or only not as one. A later listing will still bring a recent one."""
+    c = PULL_REQUEST.table.c
+    halves = select(c.number, c.id).where(c.repository_id == visit.repository.id, c.id.is_(None) | c.issue_id.is_(None))
+    settled = halves.where(c.mirror_version < time.time() - visit.overlap)
+    return {visit.ref(ISSUE if pull_id else PULL_REQUEST, number) for number, pull_id in connection.execute(settled)}
+
+
+def _missing_parents(visit: Visit, connection: Connection) -> set[Ref]:
+    """A backfill can read a comment and then not find its issue, which was deleted or opened meanwhile."""
     number = ISSUE_COMMENT.table.c.issue_number
     orphaned = select(number).where(ISSUE_COMMENT.scope == visit.repository.id).distinct()
     for parent in ISSUE_COMMENT.parents:
         orphaned = orphaned.where(~exists().where(parent.scope == visit.repository.id, parent.table.c.number == number))
-    with visit.context.db.read() as connection:
-        refs = {visit.ref(ISSUE, each) for each in connection.scalars(orphaned)}
-        refs -= doubts.load(connection, refs).keys()
-    with visit.write() as connection:
-        doubts.add(connection, [Doubt(ref, ref.key) for ref in refs])
+    return {visit.ref(ISSUE, each) for each in connection.scalars(orphaned)}
 
 
 def _complete_description(visit: Visit) -> None:
@@ -92,7 +103,7 @@ def _check_name_held(visit: Visit) -> None:
 
 
 def _check_count(visit: Visit, kind: Kind, scan: Scan) -> None:
-    if scan.problem or not is_countable(visit.repository, kind):
+    if scan.problem or not visit.repository.shows(kind):
         return
     count = (scan.pulse or {}).get("count")
     with visit.context.db.read() as connection:

@@ -19,11 +19,12 @@ LISTED = (
     *(kinds.ISSUE_COMMENT, kinds.REVIEW_COMMENT, kinds.DISCUSSION),
 )
 NO_PULSE: dict[str, Any] = {"mark": "", "count": None, "settled": False}
+SWITCHED_OFF = "switched-off"  # In the mark of a kind that the repository's settings hide.
 
 
 @dataclass
 class Scan:
-    """A row of `scans`. A pulse is stored as {"mark", "count", "settled", "at"}."""
+    """A row of `scans`. A pulse is stored as {"mark", "count", "settled", "at"}, and "recount" if counted."""
 
     repository_id: int
     kind: str
@@ -57,7 +58,13 @@ class Scan:
         """Where the next listing starts. A long listing may have passed rows that were still lagging."""
         if self.watermark is None:
             return None
+        if _hides(self.pulse) and not _hides(self.wanted):
+            return None  # Issues and pull requests share lists, so the one has moved the watermark past the other.
         return int(min(self.watermark, self.listed_at or self.watermark) - overlap) - 1
+
+
+def _hides(pulse: dict[str, Any] | None) -> bool:
+    return pulse is not None and not {FORBIDDEN, SWITCHED_OFF}.isdisjoint(pulse["mark"].split())
 
 
 def load(connection: Connection, repository_ids: Collection[int]) -> dict[int, dict[Kind, Scan]]:

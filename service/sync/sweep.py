@@ -25,7 +25,6 @@ from service.mirror.kinds import Kind
 from service.mirror.records import to_time
 from service.mirror.repositories import Repository, State
 from service.sync import AUDIT, SYNC, coverage, doubts, scans
-from service.sync.repository import is_countable
 from service.sync.scans import Scan
 from service.work import dead_letters, tasks
 from service.work.runner import Run
@@ -54,10 +53,7 @@ def sweep_installation(run: Run) -> None:
             coverage.relist(api)
         with context.db.read() as connection:
             covered = table.c.id > (after or 0), repositories.ACTIVE, *_covered_by(caller)
-            todo = sorted(repositories.where(connection, *covered))
-        todo = [
-            repository for repository in todo if not patterns or repositories.matches(repository.full_name, patterns)
-        ]
+            todo = sorted(repositories.among(connection, patterns or (), *covered))
         for start in range(0, len(todo), pulse.REPOSITORIES_PER_PULSE):
             if start:
                 run.checkpoint()
@@ -93,8 +89,8 @@ def plan(connection: Connection, pulses: dict[int, Pulse]) -> list[Repository]:
     for repository in active:
         owed = repository.mirror_state != State.LIVE
         for kind, scan in standing[repository.id].items():
-            wanted = _wanted(kind, pulses[repository.id].beats)
-            if wanted["count"] is not None and is_countable(repository, kind):
+            wanted = _wanted(repository, kind, pulses[repository.id].beats)
+            if wanted["count"] is not None and repository.shows(kind):
                 wanted["recount"] = wanted["count"] - expected[kind][repository.id] != scan.count_gap
             if not _is_quiet(scan, wanted):
                 scans.update(connection, scan, wanted=wanted)
@@ -112,10 +108,12 @@ def ask_for_syncs(connection: Connection, moved: list[Repository]) -> None:
         tasks.ask(connection, SYNC, repository.id, repository_id=repository.id)
 
 
-def _wanted(kind: Kind, beats: dict[Kind, Beat]) -> dict[str, Any]:
-    followed = [beats.get(each) for each in _FOLLOWS.get(kind, (kind,))]
+def _wanted(repository: Repository, kind: Kind, beats: dict[Kind, Beat]) -> dict[str, Any]:
+    listed = _FOLLOWS.get(kind, (kind,))
+    followed = [beats.get(each) for each in listed]
+    hidden = [scans.SWITCHED_OFF for each in listed if not repository.shows(each)]
     return {
-        "mark": " ".join(beat.mark for beat in followed if beat),
+        "mark": " ".join([*(beat.mark for beat in followed if beat), *hidden]),
         "settled": all(beat and beat.settled for beat in followed),
         "count": beats[kind].count if kind in beats else None,
         "at": time.time(),  # Makes each request for a listing differ from the last one satisfied.

@@ -67,3 +67,25 @@ def test_a_sweep_claims_no_catch_for_what_webhooks_had_announced(github, gapless
 
     assert gapless.column("select fields from changes where origin = 'sweep' and kind <> 'repository'") == []
     assert gapless.differences() == []
+
+
+def test_a_name_that_changes_hands_while_only_the_second_lane_is_at_work_mixes_nothing(github, gapless):
+    github.quirks.repository_id_routes = github.webhooks.log_enabled = False
+    repo = seed_repository(github, "acme/widgets", Counts(issues=500, comments=150))
+    github.faults.fail(1000, 422, match="/issues/comments")
+    gapless.sweep()
+    github.faults.failures.clear()
+
+    def swap(call):
+        if call.path == "/repos/acme/widgets/issues/comments" and "since" in call.query:
+            github.faults.before_request = None
+            github.rename_repository(repo, "gadgets")
+            github.add_comment(github.open_issue(github.create_repository("acme/widgets"), "Other"), "Not ours")
+
+    github.faults.before_request = swap
+    gapless.clock.shift(10)
+    gapless.work("sync", limit=1)
+
+    assert gapless.column("select payload from tasks where kind = 'audit'") == ['"repair"']
+    gapless.settle()
+    assert gapless.differences() == []

@@ -1,6 +1,5 @@
 """What sweeps cost, and what happens when the budget runs out."""
 
-import re
 import threading
 
 import pytest
@@ -165,15 +164,43 @@ def test_workers_share_one_token_and_one_cap_on_concurrent_calls(github, gapless
     assert "ghs_" not in gapless.value("select token from installations")
 
 
-def test_forks_are_described_by_the_page_and_not_asked_about_again(github, gapless):
-    repo, fork = github.create_repository("acme/widgets"), github.create_repository("ada/widgets")
-    pulls = [github.open_pull(repo, f"Pull {n}", head_repository=fork) for n in range(120)]
-    gapless.sweep()
-    github.edit(pulls[0], title="Moved")
+def test_a_backfill_does_not_list_what_the_pulse_counted_as_empty(github, gapless):
     github.webhooks.log_enabled = False
+    repo = seed_repository(github, "acme/widgets", Counts(issues=1, milestones=0))
+    gapless.sweep()
+    assert [call.path for call in github.usage.log if "page: " in call.graphql or "milestones" in call.path] == []
 
-    gapless.settle()
+    github.create_milestone(repo, "First")
+    github.open_pull(repo, "First")
+    github.open_discussion(repo, "First")
+    gapless.sweep()
 
-    assert gapless.value("select count(rest_details) from pull_requests") == 120
-    asked = [call for call in github.usage.log if re.search(r"/pulls(/\d+)?$", call.path)]
-    assert [call.query.get("page") for call in asked] == ["1", "2"]
+    assert gapless.differences() == []
+    assert gapless.column("select origin from changes where kind in ('milestone', 'discussion')") == ["sweep"] * 2
+
+
+def test_a_discussions_further_comments_share_a_query_with_the_replies(github, gapless):
+    counts = Counts(discussions=3, discussion_comments=230, replies=40, long_threads=1)
+    seed_repository(github, "acme/widgets", counts)
+
+    gapless.sweep()
+
+    assert gapless.differences() == []
+    first = next(call.graphql for call in github.usage.log if "node(id:" in call.graphql)
+    assert "on Discussion {" in first
+    assert "replies(" in first
+
+
+@pytest.mark.parametrize(("too_heavy", "calls"), [(False, 2), (True, 4)])
+def test_further_reviews_share_a_query_with_the_next_page_unless_that_is_too_heavy(github, gapless, too_heavy, calls):
+    repo = seed_repository(github, "acme/widgets", Counts(pulls=101))
+    pull = github.all(repo, "pull_requests")[0]
+    for _ in range(60):
+        github.add_review(pull)
+    if too_heavy:
+        github.faults.fail(100, 502, match=lambda call: "page: " in call.graphql and "node(id:" in call.graphql)
+
+    gapless.sweep()
+
+    assert gapless.differences() == []
+    assert sum("reviews(" in call.graphql for call in github.usage.log) == calls

@@ -211,3 +211,57 @@ def test_a_deletion_while_one_dense_second_is_paged_by_offset_hides_no_issue(git
 
     assert len(issues) == 219
     assert gapless.differences() == []
+
+
+@pytest.mark.parametrize("cause", ["permission", "setting"])
+def test_an_edit_is_not_passed_over_while_the_issue_list_shows_only_pull_requests(github, gapless, intercept, cause):
+    github.webhooks.log_enabled = False
+    repo = seed_repository(github, "acme/widgets", SMALL)
+    gapless.sweep()
+    github.edit(github.all(repo, "issues")[0], title="Edited")
+    hidden = []
+
+    def show_issues(shown):
+        hidden[:] = [] if shown else [True]
+        if cause == "setting":
+            github.edit_repository(repo, has_issues=shown)
+        else:
+            github.set_permissions("acme", issues="read" if shown else None)
+
+    def only_pull_requests(url, request, ask):
+        if hidden and url.path.endswith("/issues"):
+            rows = httpx.get(url, headers={"Authorization": f"Bearer {github.token}"}).json()
+            return [row for row in rows if "pull_request" in row]
+        return None
+
+    github.quirks.issues_off_list_is_410 = False
+    intercept(only_pull_requests)
+    show_issues(False)
+    gapless.clock.shift(5000)
+    github.edit(github.all(repo, "pull_requests")[0], title="Moves the list's watermark")
+    gapless.settle()
+    show_issues(True)
+
+    gapless.settle()
+
+    assert gapless.differences() == []
+
+
+@pytest.mark.parametrize("skipped_by", ["rest", "graphql"])
+def test_a_pull_request_that_one_of_its_two_lists_skipped_is_completed(github, gapless, intercept, skipped_by):
+    seed_repository(github, "acme/widgets", Counts(pulls=3, comments=6, reviews=6))
+
+    def skip(url, request, ask):
+        if skipped_by == "rest" and url.path.endswith("/issues"):
+            return ask()[0][1:]
+        if skipped_by == "graphql" and "page: pullRequests" in query_of(request):
+            body = ask()[0]
+            del body["data"]["repository"]["page"]["nodes"][1]
+            return body
+        return None
+
+    intercept(skip)
+    gapless.sweep()
+
+    assert gapless.column("select number from pull_requests where id is null or issue_id is null") == []
+    assert gapless.differences() == []

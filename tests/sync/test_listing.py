@@ -188,6 +188,19 @@ def test_review_comments_are_read_thread_by_thread_when_their_list_always_fails(
     assert gapless.value("select mirror_state from repositories") == "live"
 
 
+def test_reading_review_comments_thread_by_thread_waits_for_the_threads(github, gapless):
+    seed_repository(github, "acme/widgets", Counts(pulls=4, reviews=5, review_comments=12))
+    github.faults.fail(1000, 502, match="/pulls/comments")
+    github.faults.fail(1, 422, match="/issues$")
+    github.faults.fail(1, 422, match="page: pullRequests")
+    gapless.sweep()
+
+    gapless.clock.shift(10)
+    gapless.work()
+
+    assert gapless.differences() == []
+
+
 def test_a_secondary_limit_with_no_retry_after_is_waited_out(github, gapless, repo):
     old_issues(github, repo, 350)
     once_before_call(
