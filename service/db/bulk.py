@@ -1,18 +1,20 @@
 """Read or write many rows as one statement, whose text does not depend on how many they are.
 
 Row by row, binding costs more than the write itself, and SQLite's full-text index flushes after every
-statement. A row may be a dict or a msgspec struct. It must have every named column and may have more.
+statement. A row must have every named column, of which there are at least two, and may have more.
 Times must be aware, in UTC and whole seconds; a JSON column takes only an object, a list or None.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, Table, TextualSelect, text
 
 Columns = tuple[str, ...]
+Rows = Sequence[Mapping[str, object]]
 
 _ROWS_PER_VALUES = 50
 
@@ -31,19 +33,19 @@ def find(connection: Connection, table: Table, by: Columns, keys: Collection[Seq
     return [dict(zip(names, row, strict=True)) for row in found]
 
 
-def insert(connection: Connection, table: Table, columns: Columns, rows: Sequence[object]) -> None:
+def insert(connection: Connection, table: Table, columns: Columns, rows: Rows) -> None:
     """In the order given."""
-    _run(connection, _insert(connection.dialect.name, table, columns), rows)
+    _run(connection, _insert(connection.dialect.name, table, columns), columns, rows)
 
 
-def upsert(connection: Connection, table: Table, columns: Columns, rows: Sequence[object]) -> None:
+def upsert(connection: Connection, table: Table, columns: Columns, rows: Rows) -> None:
     """No two rows may have the same primary key."""
-    _run(connection, _upsert(connection.dialect.name, table, columns), rows)
+    _run(connection, _upsert(connection.dialect.name, table, columns), columns, rows)
 
 
-def update(connection: Connection, table: Table, columns: Columns, rows: Sequence[object]) -> None:
+def update(connection: Connection, table: Table, columns: Columns, rows: Rows) -> None:
     """Set these columns in the rows with the same primary key, which `columns` must include."""
-    _run(connection, _update(connection.dialect.name, table, columns), rows)
+    _run(connection, _update(connection.dialect.name, table, columns), columns, rows)
 
 
 def insert_new(connection: Connection, table: Table, rows: Sequence[dict[str, object]]) -> None:
@@ -54,9 +56,11 @@ def insert_new(connection: Connection, table: Table, rows: Sequence[dict[str, ob
         connection.exec_driver_sql(statement, tuple(row[name] for row in some for name in some[0]))
 
 
-def _run(connection: Connection, statement: str, rows: Sequence[object]) -> None:
+def _run(connection: Connection, statement: str, columns: Columns, rows: Rows) -> None:
     if rows:
-        connection.exec_driver_sql(statement, (msgspec.json.encode(rows).decode(),))
+        # PostgreSQL matches keys to columns itself. SQLite would search each object once for every column.
+        given = rows if connection.dialect.name == "postgresql" else list(map(itemgetter(*columns), rows))
+        connection.exec_driver_sql(statement, (msgspec.json.encode(given).decode(),))
 
 
 @cache
@@ -81,7 +85,7 @@ def _find(dialect: str, table: Table, by: Columns) -> TextualSelect:
 def _select(dialect: str, table: Table, columns: Columns) -> str:
     if dialect == "postgresql":
         return f"SELECT {_names(columns)} FROM json_populate_recordset(NULL::{table.name}, %s::json)"
-    values = ", ".join(f"json_extract(value, '$.{name}') AS \"{name}\"" for name in columns)
+    values = ", ".join(f"json_extract(value, '$[{index}]') AS \"{name}\"" for index, name in enumerate(columns))
     # The WHERE tells SQLite's parser that a following ON CONFLICT is not a join condition.
     return f"WITH given AS MATERIALIZED (SELECT value FROM json_each(?)) SELECT {values} FROM given WHERE true"
 
