@@ -13,15 +13,13 @@ from sqlalchemy import Connection
 
 from service.context import Context
 from service.db.engine import UNAVAILABLE, lock
-from service.db.tables.mirror import repositories as repositories_table
-from service.github import events, installations, wire
+from service.github import events, wire
 from service.github.events import Event
-from service.mirror import repositories
 from service.mirror.kinds import REPOSITORY
-from service.mirror.records import Batch, Channel, Item, Malformed, Record, Removal, Source, User
-from service.mirror.repositories import Repository, State
+from service.mirror.records import Batch, Channel, Item, Malformed, Record, Ref, Removal, Source, User
 from service.sync import DISCOVER, accounts
 from service.sync.accounts import Policy
+from service.sync.admission import Admission, Verdict
 from service.sync.sink import sink
 from service.work import dead_letters, inbox, tasks
 from service.work.inbox import Delivery, Status, Via
@@ -90,79 +88,36 @@ def _apply_isolating(context: Context, policy: Policy, batch: list[Parsed]) -> N
 def _apply(context: Context, connection: Connection, policy: Policy, batch: list[Parsed]) -> None:
     mentioned = {repository_id for _, event in batch for repository_id in event.readers}
     lock(connection, mentioned)
-    known = {
-        repository.id: repository
-        for repository in repositories.where(connection, repositories_table.c.id.in_(mentioned))
-    }
-    marks, accepted, batches, ignored = [], [], [], []
-    for parsed in batch:
-        delivery, event = parsed
-        refusals = {repository_id: _refusal(policy, event, repository_id, known) for repository_id in event.readers}
-        items = [item for each, reader in event.readers.items() if not refusals[each] for item in reader.items]
-        if reason := _reason_to_ignore(policy, event, refusals):
-            marks.append(_mark(parsed, Status.IGNORED, reason) | {"repository_id": None, "number": None})
-            ignored.append(delivery.id)
-        elif event.error:
-            marks.append(_failed(connection, parsed, Terminal(str(event.error))))
-        else:
-            marks.append(_mark(parsed, Status.APPLIED))
-            accepted.append(parsed)
-            batches.append(Batch(_source(delivery), items))
-            if len(event.readers) > 1 and any(refusals.values()):
-                ignored.append(delivery.id)
-    inbox.update(connection, marks)  # First, so that a deletion later in this batch finds these payloads.
-    result = sink(context, connection, batches)
-    for (delivery, _), (_, items) in zip(accepted, batches, strict=True) if result.buried else ():
-        if any(not isinstance(item, User) and item.ref in result.buried for item in items):
-            ignored.append(delivery.id)
-    inbox.erase(connection, ignored)
-    assigned: set[int] = set()
-    retried = [delivery.guid for delivery, _ in accepted if delivery.source != Via.LIVE]
+    admission = Admission(connection, policy, mentioned)
+    judged = [(parsed, admission.judge(parsed.event)) for parsed in batch]
+    # First, so that a deletion later in this batch finds the payloads that it must erase.
+    inbox.update(connection, [_outcome(connection, parsed, verdict) for parsed, verdict in judged])
+
+    accepted = [(parsed, verdict.items) for parsed, verdict in judged if not verdict.refusal and not parsed.event.error]
+    result = sink(context, connection, [Batch(_source(parsed.delivery), items) for parsed, items in accepted])
+    unwanted = [parsed for parsed, verdict in judged if not verdict.keep_payload]
+    unwanted += [parsed for parsed, items in accepted if result.buried and _speaks_of(items, result.buried)]
+    inbox.erase(connection, [parsed.delivery.id for parsed in unwanted])
+    retried = [delivery.guid for (delivery, _), _ in accepted if delivery.source != Via.LIVE]
     dead_letters.resolve(connection, dead_letters.DELIVERY, retried)
-    for delivery, event in accepted:
-        if delivery.source == Via.LIVE and event.action == "deleted":
-            _end_access(connection, event)
-        elif event.installation_id and (new := event.readers.keys() - known.keys() - assigned):
-            repositories.assign(connection, new, event.installation_id)
-            assigned |= new
+
+    for (delivery, event), _ in accepted:
+        admission.note_access(event, live=delivery.source == Via.LIVE)
     created = any(change.kind == REPOSITORY.name and change.action == "created" for change in result.changes)
-    if created or any(_bears_on_access(policy, event, known) for _, event in batch):
+    if created or any(admission.calls_for_discovery(event) for _, event in batch):
         tasks.ask(connection, DISCOVER, hurry=True)
 
 
-def _refusal(policy: Policy, event: Event, repository_id: int, known: dict[int, Repository]) -> str | None:
-    stored, name = known.get(repository_id), event.names.get(repository_id)
-    if stored and stored.mirror_state == State.DISABLED:
-        return "The repository is disabled."
-    if name and event.account and not policy.allows_repository(name, event.account, known=stored is not None):
-        return "The account is not in GAPLESS_ACCOUNTS."
-    return None
+def _outcome(connection: Connection, parsed: Parsed, verdict: Verdict) -> dict[str, Any]:
+    if verdict.refusal:
+        return _mark(parsed, Status.IGNORED, verdict.refusal) | {"repository_id": None, "number": None}
+    if parsed.event.error:
+        return _failed(connection, parsed, Terminal(str(parsed.event.error)))
+    return _mark(parsed, Status.APPLIED)
 
 
-def _reason_to_ignore(policy: Policy, event: Event, refusals: dict[int, str | None]) -> str | None:
-    if event.account is None:
-        return None if event.error else "It names no repository, or is not an event that we use."
-    if event.name in events.INSTALLATION_EVENTS:
-        return None if policy.allows(event.account) else "The account is not in GAPLESS_ACCOUNTS."
-    return next(iter(refusals.values()), None) if all(refusals.values()) else None
-
-
-def _bears_on_access(policy: Policy, event: Event, known: dict[int, Repository]) -> bool:
-    if event.name in events.INSTALLATION_EVENTS:
-        return event.name == "installation_target" or bool(event.account and policy.allows(event.account))
-    stored = known.get(event.repository_id or 0)
-    moved = event.name == "repository" and event.action in ("deleted", "transferred", "created")
-    return moved and stored is not None
-
-
-def _end_access(connection: Connection, event: Event) -> None:
-    """A deletion needs no second opinion from discovery."""
-    if event.name == "repository" and event.repository_id:
-        repositories.freeze(connection, [event.repository_id], "It was deleted on GitHub.")
-    elif event.name == "installation" and event.installation_id:
-        installations.mark_deleted(connection, event.installation_id)
-        covered = repositories.where(connection, repositories_table.c.mirror_installation_id == event.installation_id)
-        repositories.freeze(connection, [repository.id for repository in covered], "The App was uninstalled.")
+def _speaks_of(items: list[Item], refs: set[Ref]) -> bool:
+    return any(not isinstance(item, User) and item.ref in refs for item in items)
 
 
 def _source(delivery: Delivery) -> Source:

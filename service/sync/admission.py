@@ -1,0 +1,79 @@
+"""Which parts of a delivery may be mirrored, and what it says about our access to repositories."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from service.db.tables.mirror import repositories as repositories_table
+from service.github import installations
+from service.github.events import INSTALLATION_EVENTS, Event
+from service.mirror import repositories
+from service.mirror.records import Item
+from service.mirror.repositories import State
+from service.sync.accounts import Policy
+
+_NOT_ALLOWED = "The account is not in GAPLESS_ACCOUNTS."
+
+
+class Verdict(NamedTuple):
+    items: list[Item]  # What it says about the repositories that we mirror.
+    refusal: str | None = None  # Why all of it is ignored.
+    keep_payload: bool = True  # Not if any of it concerns a repository that we do not mirror.
+
+
+class Admission:
+    """For one batch, whose repositories the caller has locked."""
+
+    def __init__(self, connection: Connection, policy: Policy, repository_ids: Iterable[int]) -> None:
+        self._connection = connection
+        self._policy = policy
+        found = repositories.where(connection, repositories_table.c.id.in_(repository_ids))
+        self._known = {repository.id: repository for repository in found}
+        self._assigned: set[int] = set()
+
+    def judge(self, event: Event) -> Verdict:
+        refusals = {each: reason for each in event.readers if (reason := self._refusal(event, each))}
+        if reason := self._reason_to_ignore(event, refusals):
+            return Verdict([], reason, keep_payload=False)
+        items = [item for each, reader in event.readers.items() if each not in refusals for item in reader.items]
+        return Verdict(items, keep_payload=not refusals)
+
+    def note_access(self, event: Event, *, live: bool) -> None:
+        """Call once the event has been applied. Of all news about access, only a deletion needs no second opinion."""
+        if live and event.action == "deleted":
+            self._end_access(event)
+        elif event.installation_id and (new := event.readers.keys() - self._known.keys() - self._assigned):
+            repositories.assign(self._connection, new, event.installation_id)
+            self._assigned |= new
+
+    def calls_for_discovery(self, event: Event) -> bool:
+        if event.name in INSTALLATION_EVENTS:
+            return event.name == "installation_target" or bool(event.account and self._policy.allows(event.account))
+        moved = event.name == "repository" and event.action in ("deleted", "transferred", "created")
+        return moved and event.repository_id in self._known
+
+    def _refusal(self, event: Event, repository_id: int) -> str | None:
+        stored, name = self._known.get(repository_id), event.names.get(repository_id)
+        if stored and stored.mirror_state == State.DISABLED:
+            return "The repository is disabled."
+        if name and event.account and not self._policy.allows_repository(name, event.account, known=bool(stored)):
+            return _NOT_ALLOWED
+        return None
+
+    def _reason_to_ignore(self, event: Event, refusals: dict[int, str]) -> str | None:
+        if event.account is None:
+            return None if event.error else "It names no repository, or is not an event that we use."
+        if event.name in INSTALLATION_EVENTS:
+            return None if self._policy.allows(event.account) else _NOT_ALLOWED
+        return next(iter(refusals.values()), None) if len(refusals) == len(event.readers) else None
+
+    def _end_access(self, event: Event) -> None:
+        connection = self._connection
+        if event.name == "repository" and event.repository_id:
+            repositories.freeze(connection, [event.repository_id], "It was deleted on GitHub.")
+        elif event.name == "installation" and event.installation_id:
+            installations.mark_deleted(connection, event.installation_id)
+            covered = repositories_table.c.mirror_installation_id == event.installation_id
+            ids = [repository.id for repository in repositories.where(connection, covered)]
+            repositories.freeze(connection, ids, "The App was uninstalled.")
