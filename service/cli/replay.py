@@ -52,7 +52,9 @@ def command(
     """
     given = {name for name, value in (filters | {"names": names}).items() if value}
     if files and (given - {"events"} or from_github or everything or len(filters["events"]) > 1):
-        raise UsageError("Files take no filter. Give them alone, or with one --event that names their event.")
+        raise UsageError(
+            "Files take no filter. Give them alone, or with one --event for those that do not show theirs."
+        )
     if not (files or given or everything or from_github):
         raise UsageError("Choose what to replay: a filter such as --since 2h, a payload file, --from-github or --all.")
     context = open_context()

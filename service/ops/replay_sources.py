@@ -123,11 +123,13 @@ def _values(text: str) -> Iterator[Any]:
 
 
 def _saved(name: str, value: Any, event: str | None) -> Saved:
+    logged = None
     if isinstance(value, dict) and isinstance(value.get("request"), dict):
-        value, event = value["request"].get("payload"), str(value.get("event"))
+        value, logged = value["request"].get("payload"), str(value.get("event"))
     if not isinstance(value, dict):
         raise UsageError(f"{name} is not a webhook payload, which is a JSON object.")
-    event = event or next((each for each, keys in _EVENT_KEYS.items() if keys <= value.keys()), None)
+    # The keys outrank the caller: read as an `issues` event, a comment's deletion would be its issue's.
+    event = logged or next((each for each, keys in _EVENT_KEYS.items() if keys <= value.keys()), event)
     if event not in events.USED_EVENTS:
         raise UsageError(f"{name} does not show an event that we use. Name its event with --event.")
     body = json.dumps(value, sort_keys=True).encode()

@@ -52,6 +52,24 @@ def test_files_are_read_as_people_save_them_and_a_bad_one_stores_nothing(github,
     assert gapless.column("select title from issues") == ["Café"]
 
 
+def test_the_event_option_does_not_overrule_what_a_payload_shows(github, gapless, widgets, tmp_path):
+    comment = github.add_comment(github.open_issue("acme/widgets", "Still here"))
+    gapless.deliver()
+    gapless.clock.shift(60)
+    github.delete_comment(comment)
+    github.edit_repository("acme/widgets", description="New")
+    deletion, edit = (webhook.body for webhook in github.webhooks.take())
+    (tmp_path / "alone.json").write_bytes(deletion)
+    (tmp_path / "mixed.json").write_bytes(deletion + edit)
+
+    alone = gapless.cli_json("replay", "--event", "issues", "alone.json")
+    mixed = gapless.cli_json("replay", "--event", "repository", "mixed.json")
+
+    assert gapless.column("select title from issues") == ["Still here"]
+    assert [each["event"] for each in alone["deliveries"]] == ["issue_comment"]
+    assert [each["event"] for each in mixed["deliveries"]] == ["issue_comment", "repository"]
+
+
 def test_a_wrong_call_is_refused(gapless):
     for wrong in ([], ["--guid", "nope"], ["--event", "isues"], ["--status", "x"], ["--since", "1h", "--until", "2h"]):
         assert gapless.cli("replay", *wrong).exit_code == 2
