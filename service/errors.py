@@ -2,7 +2,7 @@
 
 import re
 
-_SECRETS = re.compile(r"\b(?:gh[a-z]_|github_pat_|gapless_|eyJ)[\w.-]{16,}|(?<=://)[^/@\s]*:[^/@\s]+(?=@)")
+_SECRETS = re.compile(r"\b(?:gh[a-z]_|github_pat_|gapless_|eyJ)[\w.-]{16,}|(?<=://)[^/@:\s]*:[^/@\s]+(?=@)")
 _LONGEST_DESCRIPTION = 1000
 
 

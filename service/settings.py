@@ -12,13 +12,22 @@ from urllib.parse import urlsplit
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
-from dotenv.parser import parse_stream
+from dotenv.parser import Binding, parse_stream
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from service.errors import UsageError
 
 _PEM = re.compile(r"-----BEGIN ([A-Z ]*PRIVATE KEY)-----(.+?)-----END", re.DOTALL)
+_SHELL_COMMAND = re.compile(r"\$\(.+\)|`.+`")
+
+
+class WrongSettings(UsageError):
+    """Its text is the first of its `complaints`. Each names a setting and the remedy."""
+
+    def __init__(self, complaints: list[str]) -> None:
+        super().__init__(complaints[0])
+        self.complaints = complaints
 
 
 def normalise_private_key(pasted: str) -> str:
@@ -132,10 +141,22 @@ class Settings(BaseSettings):
     gapless_merge_committer: str = Field(
         "Gapless <gapless@users.noreply.github.com>", pattern=r"^[^<>\n]+ <[^<>\s]+>$", description="NAME <EMAIL>"
     )
-    gapless_git_path: str = "git"
+    gapless_git_path: Annotated[str, AfterValidator(lambda git: os.path.abspath(git) if "/" in git else git)] = "git"
 
-    gapless_url: WebUrl | None = Field(None, description="a mirror's URL, such as https://gapless.example.com")
+    # People reuse the base URL that they gave a GitHub client.
+    gapless_url: Annotated[WebUrl, AfterValidator(lambda url: url.removesuffix("/api/v3"))] | None = Field(
+        None, description="a mirror's URL, such as https://gapless.example.com"
+    )
     gapless_token: Secret = Field(None, pattern=r"^[!-~]+$", description="the output of `gapless token create`")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_command_is_left_unrun(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Pasted into a file from the manual, `$(openssl rand -hex 32)` would be a secret that everyone knows."""
+        for name in cls.model_fields:
+            if _SHELL_COMMAND.fullmatch(str(values.get(name)).strip()):
+                raise UsageError(f"{name.upper()} is a command that no shell has run. Set it to that command's output.")
+        return values
 
     @model_validator(mode="after")
     def _app_is_whole(self) -> Self:
@@ -164,13 +185,25 @@ class Settings(BaseSettings):
 
     def make_home(self) -> Path:
         try:
-            self.gapless_home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self.gapless_home.is_dir():
+                self.gapless_home.mkdir(mode=0o700, parents=True, exist_ok=True)
+                # It holds secrets and private text, and is often made inside someone's checkout.
+                (self.gapless_home / ".gitignore").write_text("*\n")
         except OSError as error:
             raise UsageError(
                 f"GAPLESS_HOME ({self.gapless_home}) cannot be created: {error.strerror}. "
                 "Set it to a folder that you can write to."
             ) from None
         return self.gapless_home
+
+    def require_database(self) -> None:
+        """For commands that need a mirror: opening SQLite in the wrong folder would leave an empty one there."""
+        scheme, _, path = self.resolved_database_url.partition(":///")
+        if scheme == "sqlite" and not self.dyno and not Path(path).exists():
+            raise UsageError(
+                f"There is no database at {path}. Go to the folder that has your mirror, set GAPLESS_HOME or "
+                "DATABASE_URL, or start a mirror here with `gapless up` or `gapless sync`."
+            )
 
     def _generated(self, name: str, filename: str) -> str:
         if self.database_url:
@@ -185,7 +218,9 @@ class Settings(BaseSettings):
                 draft.flush()
                 with suppress(FileExistsError):  # Another process got there first; use its value.
                     os.link(draft.name, path)
-        return path.read_text().strip()
+        if not (secret := path.read_text().strip()):
+            raise UsageError(f"{path} is empty. Put its value back, or delete it to have a new one made.")
+        return secret
 
     def environment(self) -> dict[str, str]:
         """These settings as variables, for child processes that start in another folder."""
@@ -202,20 +237,38 @@ def load_settings(**overrides: Any) -> Settings:
             _check_dot_env(Path(".env"))
         return Settings(**overrides)
     except ValidationError as error:
-        name = str(error.errors()[0]["loc"][0])
-        remedy = Settings.model_fields[name].description or "another value"
-        raise UsageError(f"{name.upper()} is not valid. Set it to {remedy}.") from None
+        names = dict.fromkeys(str(each["loc"][0]) for each in error.errors())
+        remedies = {name: Settings.model_fields[name].description or "another value" for name in names}
+        raise WrongSettings([f"{name.upper()} is not valid. Set it to {remedies[name]}." for name in names]) from None
     except UnicodeDecodeError:
         raise UsageError(".env is not UTF-8 text. Save it again with the UTF-8 encoding.") from None
 
 
 def _check_dot_env(path: Path) -> None:
-    """A line that cannot be parsed would otherwise be skipped, and its setting silently left at the default."""
-    if path.is_file():
-        with path.open(encoding="utf-8-sig") as lines:
-            for binding in parse_stream(lines):
-                if binding.error or (binding.key and binding.value is None):
-                    raise UsageError(
-                        f".env cannot be read at line {binding.original.line}. "
-                        "Write NAME=VALUE, with quotes around a value that spans several lines."
-                    )
+    """Refuse a line that would otherwise be skipped or misread without a word."""
+    if not path.is_file():
+        return
+    defined = set(os.environ)
+    with path.open(encoding="utf-8-sig") as lines:
+        for binding in parse_stream(lines):
+            if remedy := _mend(binding, defined):
+                text = binding.original.string  # It begins with any blank lines above it.
+                line = binding.original.line + text.removesuffix(text.lstrip()).count("\n")
+                raise UsageError(f".env cannot be read at line {line}. {remedy}")
+            defined.add(binding.key or "")
+
+
+def _mend(binding: Binding, defined: set[str]) -> str | None:
+    """What to do about a wrong line. It never quotes the line, which may hold a secret."""
+    name, value = binding.key or "", binding.value or ""
+    if not name.isprintable():
+        return "Its name holds an invisible character. Type it again, and save the file as UTF-8."
+    if binding.error or (name and binding.value is None):
+        return "Write NAME=VALUE, with quotes around a value that spans several lines."
+    if name.lower() not in Settings.model_fields:
+        return None  # Another program's.
+    if value.startswith(("\N{LEFT DOUBLE QUOTATION MARK}", "\N{LEFT SINGLE QUOTATION MARK}")):
+        return "Use straight quotes."
+    if not defined.issuperset(re.findall(r"\$\{([^}:]*)\}", value)):
+        return "Its ${...} names a variable that is not set. Set that, or give this setting in the environment."
+    return None

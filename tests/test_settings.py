@@ -1,5 +1,6 @@
 import base64
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from service.errors import UsageError
 from service.github import credentials
 from service.github.budget import APP
 from service.github.client import Api
-from service.settings import load_settings
+from service.settings import load_settings, normalise_private_key
 
 PASTINGS = {
     "as it is": lambda pem: pem,
@@ -76,23 +77,91 @@ def test_dot_env_is_read_as_people_save_it(text):
     assert (settings.port, settings.gapless_accounts, settings.github_token) == (9000, ["acme", "globex"], None)
 
 
-def test_a_dot_env_that_cannot_be_read_is_refused_with_the_cause():
-    Path(".env").write_text("PORT=9000\n", encoding="utf-16")
-    with pytest.raises(UsageError, match="UTF-8"):
-        load_settings()
+@pytest.mark.parametrize("quote", "'\"")
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_quoted_private_key_may_span_lines_of_dot_env(github, quote, line_end):
+    text = f"GITHUB_APP_ID=1\nGITHUB_APP_PRIVATE_KEY={quote}{github.private_key}{quote}\n"
+    Path(".env").write_text(text, newline=line_end)
 
-    Path(".env").write_text("PORT=9000\nGITHUB_WEBHOOK_SECRET='never closed\n")
-    with pytest.raises(UsageError, match="line 2"):
+    assert load_settings().github_app_private_key == normalise_private_key(github.private_key)
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        ("PORT=9000\n".encode("utf-16"), "UTF-8"),
+        ("PORT=9000".encode("utf-16-be"), "line 1.*invisible"),
+        ("A=1\n\ufeffPORT=9000\n".encode(), "line 2.*invisible"),
+        (b"PORT=9000\nGITHUB_WEBHOOK_SECRET='never closed\n", "line 2"),
+        (b"A=1\n\n\nPORT: 9000\n", "line 4"),
+        (b"GITHUB_APP_PRIVATE_KEY=-----BEGIN RSA PRIVATE KEY-----\nMIIE+x/y\n", "quotes around"),
+        (b"GITHUB_WEBHOOK_SECRET='a${hunter2}c'\n", "line 1.*not set"),
+        (b"GAPLESS_ADMIN_TOKEN=$(openssl rand -hex 32)\n", "GAPLESS_ADMIN_TOKEN is a command"),
+        (b'GITHUB_TOKEN="`gh auth token`"\n', "GITHUB_TOKEN is a command"),
+        ("GITHUB_WEBHOOK_SECRET=“hunter2”\n".encode(), "line 1.*straight"),
+    ],
+)
+def test_a_dot_env_that_would_be_misread_is_refused_with_the_cause(content, complaint):
+    Path(".env").write_bytes(content)
+
+    with pytest.raises(UsageError, match=complaint) as raised:
         load_settings()
+    assert "hunter2" not in str(raised.value)
+
+
+def test_dot_env_expands_variables_and_leaves_other_programs_values_alone(monkeypatch):
+    monkeypatch.setenv("FIRST", "acme")
+    Path(".env").write_text("THEIRS=${UNSET}\nNEXT=globex\nGAPLESS_ACCOUNTS=${FIRST},${NEXT},${UNSET:-initech}\n")
+
+    assert load_settings().gapless_accounts == ["acme", "globex", "initech"]
+
+
+def test_a_mirrors_address_may_be_given_as_a_clients_base_url():
+    assert load_settings(gapless_url="http://127.0.0.1:9/api/v3/").gapless_url == "http://127.0.0.1:9"
+
+
+def test_children_that_start_in_another_folder_get_the_same_paths(tmp_path):
+    handed_on = load_settings(gapless_git_path="bin/git").environment()
+
+    assert handed_on["GAPLESS_GIT_PATH"] == str(tmp_path / "bin/git")
+    assert handed_on["GAPLESS_HOME"] == str(tmp_path / ".gapless")
 
 
 def test_secrets_are_generated_once_and_kept_private_only_for_the_default_database():
     settings = load_settings()
 
     assert settings.secret_key() == load_settings().secret_key() != settings.admin_token()
-    assert {stat.S_IMODE(path.stat().st_mode) for path in settings.gapless_home.iterdir()} == {0o600}
+    assert {stat.S_IMODE(path.stat().st_mode) for path in settings.gapless_home.glob("[!.]*")} == {0o600}
     with pytest.raises(UsageError, match="GAPLESS_SECRET_KEY is required"):
         load_settings(database_url="postgres://host/db").secret_key()
+
+
+def test_an_emptied_file_is_not_taken_for_a_secret():
+    settings = load_settings()
+    (settings.make_home() / "admin-token").write_text("\n")
+
+    with pytest.raises(UsageError, match="admin-token is empty"):
+        settings.admin_token()
+
+
+def test_git_does_not_pick_up_a_home_that_we_made_and_still_sees_a_folder_of_the_users():
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    Path("mine").touch()
+
+    load_settings().secret_key()
+    load_settings(gapless_home=Path()).make_home()
+
+    assert subprocess.check_output(["git", "ls-files", "--others", "--exclude-standard"]) == b"mine\n"
+
+
+def test_a_file_that_cannot_be_opened_is_named_in_one_line(gapless):
+    gapless.configure(DATABASE_URL=None, GAPLESS_ADMIN_TOKEN=None)
+    (gapless.context.settings.make_home() / "admin-token").mkdir()
+
+    result = gapless.cli("up")
+
+    assert result.exit_code == 1
+    assert result.stderr.endswith("admin-token cannot be used: Is a directory.\n")
 
 
 def test_the_environment_wins_over_stored_credentials(github, gapless):

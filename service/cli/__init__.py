@@ -55,18 +55,26 @@ class _Gapless(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (click.ClickException, click.Abort, click.exceptions.Exit):
-            raise
-        except GaplessError as error:
-            click.echo(f"Error: {error}", err=True)
-            ctx.exit(error.exit_code)
         except Exception as error:
-            from sqlalchemy.exc import DBAPIError, TimeoutError
-
-            if not isinstance(error, DBAPIError | TimeoutError):
+            if not (explained := _explain(error)):
                 raise
-            click.echo(f"Error: The database cannot be used ({describe(error)}). Check DATABASE_URL.", err=True)
-            ctx.exit(1)
+            click.echo(f"Error: {explained}", err=True)
+            ctx.exit(explained.exit_code)
+
+
+def _explain(error: Exception) -> GaplessError | None:
+    """None for click's own exits, and for a bug of ours, which deserves its traceback."""
+    if isinstance(error, GaplessError):
+        return error
+    if isinstance(error, OSError) and error.filename:
+        return GaplessError(f"{error.filename} cannot be used: {error.strerror}.")
+    if isinstance(error, click.ClickException | click.Abort | click.exceptions.Exit):
+        return None
+    from sqlalchemy import exc  # Slow to import.
+
+    if isinstance(error, exc.DBAPIError | exc.TimeoutError):
+        return GaplessError(f"The database cannot be used ({describe(error)}). Check DATABASE_URL.")
+    return None
 
 
 @click.group(cls=_Gapless, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

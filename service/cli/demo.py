@@ -32,9 +32,10 @@ _KEPT = ("PORT", "GAPLESS_ADMIN_TOKEN", "GAPLESS_LOG_LEVEL")
 @click.option("--seconds", type=click.FloatRange(0), help="Stop after this much live activity.")
 def command(seconds: float | None) -> None:
     """Mirror a simulated GitHub organisation into a throw-away database. Needs no account or network."""
-    for name in Settings.model_fields:  # Nothing may lead it to a real database or a real GitHub.
-        if name.upper() not in _KEPT:
-            os.environ.pop(name.upper(), None)
+    for name in list(os.environ):  # Nothing may lead it to a real database or a real GitHub.
+        if name.lower() in Settings.model_fields and name.upper() not in _KEPT:
+            del os.environ[name]
+    os.environ["no_proxy"] = stack.HOST  # A company's proxy cannot reach the simulator.
     with tempfile.TemporaryDirectory(prefix="gapless-demo-") as home, Simulator() as github:
         github.webhooks.log_enabled = False  # So that it is the sweep that catches what is lost.
         settings = load_settings(
@@ -49,8 +50,10 @@ def command(seconds: float | None) -> None:
             context = open_context(migrate=True, settings=settings)
             with stack.running(settings, listener) as running:
                 announce(context, running, "Dashboard")
+                click.echo(f"To try `gapless search` and the rest from another shell: export GAPLESS_HOME={home}")
                 report_backfill(context, running)
-                _show_live_changes(context, running, github, math.inf if seconds is None else seconds)
+                if running.keep_running(0):
+                    _show_live_changes(context, running, github, math.inf if seconds is None else seconds)
 
 
 def _listen(settings: Settings) -> socket.socket:
@@ -83,8 +86,13 @@ def _print_changes(context: Context, cursor: int) -> int:
             cursor = change.seq
             if change.origin != "backfill" and not set(change.fields or [None]) <= {"updated_at", "comments"}:
                 where = printable(change.full_name) + (f"#{change.number}" if change.number else "")
-                moved = change.old_state and change.new_state not in (None, change.old_state)
-                what = f"{change.kind.replace('_', ' ')} {change.new_state if moved else change.action}"
+                what = f"{change.kind.replace('_', ' ')} {_verb(change.action, change.old_state, change.new_state)}"
                 origin = click.style(f"{change.origin:<8}", fg="yellow" if change.origin == "sweep" else "green")
                 click.echo(f"{time.strftime('%H:%M:%S', time.localtime(change.at))}  {origin} {where:<24} {what}")
     return cursor
+
+
+def _verb(action: str, old_state: str | None, new_state: str | None) -> str:
+    if not old_state or not new_state or new_state == old_state:
+        return action
+    return "reopened" if (old_state, new_state) == ("closed", "open") else new_state

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import httpx
+import msgspec
 
 from service.errors import GaplessError, UsageError
 from service.settings import Settings
@@ -20,12 +21,12 @@ def get(settings: Settings, path: str, parameters: Mapping[str, Any]) -> Any:
         response = httpx.get(
             f"{settings.gapless_url}{path}", params=parameters, headers={"Authorization": f"Bearer {token}"}, timeout=40
         )
-        body = response.json()
+        body = msgspec.json.decode(response.content, type=dict)
     except httpx.HTTPError as error:
         raise Unreachable(
             f"{settings.gapless_url} cannot be reached ({type(error).__name__}). Check GAPLESS_URL."
         ) from None
-    except ValueError:
+    except msgspec.DecodeError:
         raise Unreachable(
             f"{settings.gapless_url} did not answer as a Gapless mirror does. Check GAPLESS_URL."
         ) from None

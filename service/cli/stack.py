@@ -52,7 +52,8 @@ def listen(port: int) -> socket.socket:
 @contextmanager
 def running(settings: Settings, listener: socket.socket) -> Iterator[Stack]:
     """Yields once the web server answers. On the way out it stops every child, and raises if one would not."""
-    stack = Stack(f"http://{HOST}:{listener.getsockname()[1]}")
+    port = listener.getsockname()[1]
+    stack = Stack(f"http://{HOST}:{port}")
     with ExitStack() as cleanup:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda *_: stack.stop.set())
@@ -69,7 +70,6 @@ def running(settings: Settings, listener: socket.socket) -> Iterator[Stack]:
             inherited = [listener.fileno()] if name == "web" else []
             command = [sys.executable, "-m", *module]
             stack.children[name] = subprocess.Popen(command, cwd=folder, env=environment, pass_fds=inherited)
-        port = listener.getsockname()[1]
         listener.close()
         _wait_until_serving(stack, port)
         yield stack
@@ -81,7 +81,12 @@ def _redis(settings: Settings, folder: Path, cleanup: ExitStack) -> tuple[str, s
     if program := shutil.which("redis-server") or shutil.which("valkey-server"):
         path = folder / "redis.sock"
         command = [program, "--port", "0", "--unixsocket", str(path), "--save", "", "--dir", str(folder)]
-        server = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        # Ctrl-C reaches every child, but Redis must outlast the workers. It inherits the mask.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            server = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         cleanup.callback(server.wait)
         cleanup.callback(server.terminate)
         return f"unix://{path}", Path(program).name

@@ -19,6 +19,7 @@ from service.ops.foreground import sweep_now
 from service.sync import accounts
 from service.words import counted
 
+NAME_THEM = "A token mirrors only the repositories that you name."
 _QUERY = "select number, state, title from issues order by updated_at desc limit 5"
 
 wait_option = click.option("--wait", "patient", is_flag=True, help="Wait out a spent rate limit instead of stopping.")
@@ -38,12 +39,14 @@ def command(names: Sequence[str], patient: bool, as_json: bool) -> None:
     names = clean_names(names)
     context = open_context(migrate=True)
     selection.require_credentials(context, "sync", names)
-    _require_something_to_do(context, names)
+    if not names and token_lacks_names(context):
+        raise UsageError(f"{NAME_THEM} Run: gapless sync OWNER/REPO")
     with showing("Syncing", Meter(context).line) as watcher:
         names = selection.choose(context, names)
         given_up = sweep_now(context, names, patient=patient, watcher=watcher)
     with context.db.read() as connection:
-        chosen = [each for each in repositories.where(connection) if repositories.matches(each.full_name, names or "*")]
+        known = repositories.where(connection)
+        chosen = [each for each in known if not names or repositories.matches(each.full_name, names)]
         problems = _problems(connection, names, chosen, given_up)
         totals = counts.by_table(connection, [each.id for each in chosen])
     if as_json:
@@ -56,11 +59,10 @@ def command(names: Sequence[str], patient: bool, as_json: bool) -> None:
         raise SystemExit(1)
 
 
-def _require_something_to_do(context: Context, names: Sequence[str]) -> None:
+def token_lacks_names(context: Context) -> bool:
+    found = credentials.load(context)
     with context.db.read() as connection:
-        remembered = repositories.where(connection) or accounts.wanted(connection)
-    if not names and not remembered and not credentials.load(context).is_app:
-        raise UsageError("A token mirrors only the repositories that you name. Run: gapless sync OWNER/REPO")
+        return found.usable and not (found.is_app or accounts.wanted(connection) or repositories.where(connection))
 
 
 def _problems(

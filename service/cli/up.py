@@ -8,12 +8,14 @@ from service.cli import stack
 from service.cli.common import open_context
 from service.cli.progress import Meter, showing
 from service.cli.stack import Stack
+from service.cli.sync import NAME_THEM, token_lacks_names
 from service.context import Context
 from service.github import credentials
 from service.mirror import counts, repositories
 from service.mirror.names import clean_names
 from service.mirror.repositories import State
 from service.ops import selection
+from service.settings import load_settings
 from service.web.signin import sign_in_link
 from service.words import counted
 
@@ -27,18 +29,22 @@ def command(names: Sequence[str]) -> None:
     names, it prints a link that sets up a GitHub App.
     """
     names = clean_names(names)
-    context = open_context(migrate=True)
+    settings = load_settings()
+    # Before migrating: a DATABASE_URL that comes without these may be another program's.
+    settings.admin_token()
+    settings.secret_key()
+    context = open_context(migrate=True, settings=settings)
     if names:
         selection.require_credentials(context, "up", names)
-    context.settings.admin_token()
-    context.settings.secret_key()
-    with stack.listen(context.settings.port) as listener:
+    with stack.listen(settings.port) as listener:
         selection.choose(context, names)
-        with stack.running(context.settings, listener) as running:
+        with stack.running(settings, listener) as running:
             found = credentials.load(context)
             announce(context, running, "Dashboard" if found.usable else "Set up")
             if names and found.is_app:
                 click.echo("The App mirrors all that it is installed on. `gapless repos disable` leaves some out.")
+            if token_lacks_names(context):
+                click.echo(f"{NAME_THEM} Run `gapless sync OWNER/REPO` beside this, or choose Set-up to make an App.")
             report_backfill(context, running)
             while running.keep_running(0.5):
                 pass

@@ -26,7 +26,7 @@ from service.merge.faults import GitFailed
 from service.merge.git import check_git
 from service.mirror import completeness, repositories
 from service.ops import doctor_github, rotation
-from service.settings import Settings, load_settings
+from service.settings import Settings, WrongSettings, load_settings
 from service.words import counted
 from service.work import queues
 from service.work.findings import Finding, Level
@@ -48,7 +48,8 @@ def examine() -> Iterator[Finding]:
     try:
         settings = load_settings()
     except (UsageError, OSError) as error:
-        yield from _wrong_settings(error)
+        errors = map(UsageError, error.complaints) if isinstance(error, WrongSettings) else [error]
+        yield from (_failure(SETTINGS, each, "Check that .env can be read.") for each in errors)
         yield Finding(Level.WARN, SETTINGS, "Nothing else was checked.", "Correct the settings and run this again.")
         return
     yield from _guarded(SETTINGS, _settings(settings))
@@ -61,7 +62,7 @@ def examine() -> Iterator[Finding]:
         with closing(context.db):
             yield from _guarded("database", _database(context))
             yield from _guarded("secret key", _secret_key(context))
-            yield from _guarded("permissions", _gaps(context))
+            yield from _guarded("mirror", _gaps(context))
             found, secrets = _credentials(settings, context)
     else:
         found, secrets = _credentials(settings, None)
@@ -86,25 +87,6 @@ def _failure(topic: str, error: Exception, remedy: str) -> Finding:
     return Finding(Level.FAIL, topic, describe(error), remedy)
 
 
-def _wrong_settings(error: Exception) -> Iterator[Finding]:
-    """Loading stops at the first wrong setting, so put its default in its place to find the next."""
-    defaults: dict[str, object] = {}
-    while True:
-        yield _failure(SETTINGS, error, "Check that .env can be read.")
-        name, _, complaint = str(error).lower().partition(" ")
-        if name not in Settings.model_fields or name in defaults or not complaint.startswith("is not valid"):
-            return
-        defaults[name] = Settings.model_fields[name].default
-        try:
-            load_settings(**defaults)
-        except UsageError as another:
-            if str(another).lower().partition(" ")[0] in defaults:
-                return
-            error = another
-        else:
-            return
-
-
 def _settings(settings: Settings) -> Iterator[Finding]:
     findings = []
     known = [name.upper() for name in Settings.model_fields]
@@ -123,9 +105,7 @@ def _settings(settings: Settings) -> Iterator[Finding]:
 
 
 def _open(settings: Settings) -> Context:
-    path = settings.resolved_database_url.removeprefix("sqlite:///")
-    if path != settings.resolved_database_url and not settings.dyno and not Path(path).exists():
-        raise UsageError(f"There is no database at {path}. Run `gapless migrate` or `gapless up` to create it.")
+    settings.require_database()
     context = Context.open(settings)
     try:
         schema.require_current(context.db)

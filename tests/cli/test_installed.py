@@ -34,7 +34,9 @@ def count(path, table):
 def test_demo_shows_a_backfill_then_live_changes_and_touches_nothing_of_the_users(processes, tmp_path):
     port = free_port()
     (tmp_path / ".env").write_text("DATABASE_URL=sqlite:///mine.db\n")
-    demo = processes.start([GAPLESS, "demo"], {"PORT": str(port), "GAPLESS_HOME": str(tmp_path / "mine")})
+    theirs = {"GAPLESS_HOME": str(tmp_path / "mine"), "database_url": "sqlite:///mine.db"}
+    proxy = {"http_proxy": "http://127.0.0.1:9", "no_proxy": ""}
+    demo = processes.start([GAPLESS, "demo"], {"PORT": str(port)} | theirs | proxy)
 
     wait_for(lambda: demo.poll() is not None or re.search(r"webhook +acme/", demo.output()), 120)
 
@@ -44,7 +46,7 @@ def test_demo_shows_a_backfill_then_live_changes_and_touches_nothing_of_the_user
         assert "Overview" in browser.get(link).text
     os.killpg(demo.pid, signal.SIGINT)  # As Ctrl-C does.
     assert demo.wait(30) == 0
-    assert not listening(port)
+    assert not listening(port) and "unreachable" not in demo.output()
     assert not Path(re.search(r"Database: +(\S+)", demo.output())[1]).exists()
     assert list(tmp_path.glob("mine*")) == []
 
@@ -62,6 +64,17 @@ def test_a_killed_sync_is_completed_by_the_next(github, processes, tmp_path):
     assert second.wait(60) == 0, second.output()
     assert count(tmp_path / ".gapless" / "gapless.db", "issues") == 350
     assert sum(call.path.endswith("/issues") and "since" not in call.query for call in github.usage.log) == 1
+
+
+def test_up_with_a_token_and_no_names_says_what_to_do_and_that_works(github, processes):
+    seed_repository(github, "acme/widgets", Counts(issues=5))
+    settings = github.environment(app=False) | {"PORT": str(free_port())}
+    up = processes.start([GAPLESS, "up"], settings)
+    wait_for(lambda: "Run `gapless sync OWNER/REPO` beside this" in up.output(), 120)
+
+    assert processes.start([GAPLESS, "sync", "acme/widgets"], settings).wait(60) == 0
+
+    wait_for(lambda: "Mirroring 1 repository: 5 issues" in up.output())
 
 
 def test_up_mirrors_a_named_repository_and_keeps_sweeping(github, processes, tmp_path):

@@ -57,6 +57,15 @@ def test_naming_a_repository_with_no_credentials_prints_the_line_to_run(gapless,
     assert f"GITHUB_TOKEN=$(gh auth token) gapless {command} acme/widgets" in result.stderr
 
 
+def test_up_makes_no_table_in_a_database_that_may_be_another_programs(gapless, tmp_path):
+    gapless.environment |= {"DATABASE_URL": "sqlite:///theirs.db", "GAPLESS_SECRET_KEY": ""}
+
+    result = gapless.cli("up")
+
+    assert (result.exit_code, "GAPLESS_SECRET_KEY is required" in result.stderr) == (2, True)
+    assert not (tmp_path / "theirs.db").exists()
+
+
 @pytest.mark.parametrize(("name", "status"), [("widgets", 2), ("acme/../x", 2), ("acme/a b", 2), ("acme/typo", 1)])
 @pytest.mark.parametrize("token", [True, False], ids=["token", "app"])
 def test_a_wrong_name_is_named(gapless, repo, name, status, token):

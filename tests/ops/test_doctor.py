@@ -70,7 +70,7 @@ def test_a_wrong_setting_is_reported_with_its_remedy(doctor, settings, status, w
 
 
 @pytest.mark.parametrize(
-    ("content", "words"), [(None, "gapless migrate"), (b"", "is empty"), (b"damaged" * 100, "not a database")]
+    ("content", "words"), [(None, "no database at"), (b"", "is empty"), (b"damaged" * 100, "not a database")]
 )
 def test_github_is_still_checked_when_the_database_is_unusable(github, doctor, content, words):
     if content is not None:
