@@ -145,7 +145,7 @@ def _repository(context: Context, request: Request) -> Repository:
 def _remote(context: Context, repository: Repository, full_name: str) -> Remote:
     context.settings.make_home()
     remote = target.remote_for(context.settings, repository.id, full_name)
-    return replace(remote, token=target.token_for(context, repository))
+    return target.with_token(context, repository, remote)
 
 
 def _recorded(request: Request) -> list[PushRecord]:

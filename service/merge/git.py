@@ -97,8 +97,9 @@ class Git:
         return Output(output.status, stdout, stderr)
 
     def unreachable(self, output: Output) -> RemoteUnreachable:
+        holder = "GITHUB_TOKEN" if self.remote.is_personal else "the App"
         return RemoteUnreachable(
-            f"Cannot reach {self.remote.url}. Check the network and the App's access to "
+            f"Cannot reach {self.remote.url}. Check the network and {holder}'s access to "
             f"{self.remote.repository}. git said: {output.stderr.strip()}"
         )
 

@@ -4,6 +4,7 @@ import re
 
 from service.merge.faults import PushRefused, RemoteUnreachable
 from service.merge.git import Git
+from service.merge.remote import Remote
 
 # The remote's one-line reasons. It gives the first kind when another push took the ref during ours.
 _LOST_RACE = re.compile(r"cannot lock ref|failed to (lock|update ref)|incorrect old value|reference already exists")
@@ -11,6 +12,7 @@ _SERVER_FAULT = re.compile(
     r"\((failure|failed|timeout)\)|internal server error|unpacker error|unable to migrate objects", re.I
 )
 _FORBIDDEN = "The requested URL returned error: 403"
+_WORKFLOW = re.compile(r"refusing to allow .* to create or update workflow")
 
 
 def push(git: Git, commit: str, ref: str) -> bool:
@@ -28,7 +30,28 @@ def push(git: Git, commit: str, ref: str) -> bool:
         raise RemoteUnreachable(f"{git.remote.repository} could not store the push: {explanation}")
     if rejected or _FORBIDDEN in output.stderr:
         raise PushRefused(
-            f"{git.remote.repository} refused the push to {ref}. Check the branch's rules and that the "
-            f"App has Contents write. The remote said: {explanation or 'HTTP 403'}"
+            f"{git.remote.repository} refused the push to {ref}. {_remedy(git.remote, explanation, rejected)} "
+            f"The remote said: {explanation or 'HTTP 403'}"
         )
     raise git.unreachable(output)
+
+
+def _remedy(remote: Remote, explanation: str, rejected: bool) -> str:
+    """GitHub answers 403 to credentials that may not push at all, and rejects by ref what a rule forbids."""
+    if rejected and not _WORKFLOW.search(explanation):
+        return "Check the branch's protection and rules."
+    permission, scope = ("Workflows", "workflow") if rejected else ("Contents", "repo")
+    if remote.is_personal:
+        remedy = (
+            f"GITHUB_TOKEN lacks the permission {permission}: write (for a classic token, the `{scope}` scope). "
+            "Grant that in the token's settings, and send a new request."
+        )
+    else:
+        remedy = (
+            f"The App lacks the permission {permission}: write. "
+            "Add it in the App's settings, approve it on the installation, and send a new request."
+        )
+    if rejected:
+        return remedy
+    owner = "that its owner may push and " if remote.is_personal else ""
+    return f"{remedy} If it has that already, check {owner}that the repository is not archived."

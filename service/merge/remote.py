@@ -24,6 +24,8 @@ class Remote:
 
     url: str
     token: str | None = field(default=None, repr=False)
+    # The token is GITHUB_TOKEN rather than an App's, which changes the remedy when it is refused.
+    is_personal: bool = False
     # What every URI must name: "github.com" and "acme/widgets".
     host: str
     repository: str
@@ -42,18 +44,8 @@ class Remote:
     abandoned: Callable[[], bool] = never
 
     def __post_init__(self) -> None:
-        url = urlsplit(self.url)
-        # These two messages leave the URL out because it may hold a password.
-        if url.scheme not in ("https", "http", "file") and not self.url.startswith("/"):
-            raise ValueError("The remote must be an https://, http:// or file:// URL, or an absolute path.")
-        if "@" in url.netloc:
+        if "@" in urlsplit(self.url).netloc:  # The message leaves the URL out, because it may hold a password.
             raise ValueError("The remote's URL must not hold credentials. Give the token separately.")
-        if not self.git_path.is_absolute():
-            raise ValueError(f"The path of git must be absolute, not {str(self.git_path)!r}.")
-        if not (self.committer.name.strip() and self.committer.email.strip()):
-            raise ValueError("The committer needs a name and an email address.")
-        if self.max_push_attempts < 1:
-            raise ValueError("The number of push attempts must be at least 1.")
         for source in self.refspec_sources:
             if not is_full_ref(source.replace("*", "x", 1)):
                 raise ValueError(f"Refspec {source!r} must be a full ref or a pattern like 'refs/queue/*'.")

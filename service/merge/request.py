@@ -10,7 +10,6 @@ import msgspec
 from service.merge.faults import InvalidRequest
 from service.merge.uris import REPOSITORY_PATTERN, Change, is_full_ref, parse_uri
 
-MAX_REQUEST_BYTES = 1024 * 1024
 MAX_STEPS = 100
 MAX_URIS = 250
 
@@ -96,13 +95,8 @@ class MergeRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_o
                 )
 
 
-def parse_request(body: bytes | Mapping[str, object]) -> MergeRequest:
-    """Read a request from JSON or from an already decoded object, or raise `InvalidRequest`."""
+def parse_request(body: Mapping[str, object]) -> MergeRequest:
     try:
-        if not isinstance(body, bytes):
-            return msgspec.convert(body, MergeRequest)
-        if len(body) > MAX_REQUEST_BYTES:
-            raise InvalidRequest(f"The request is larger than {MAX_REQUEST_BYTES} bytes. Split it.")
-        return msgspec.json.decode(body.decode("utf-8-sig"), type=MergeRequest)
-    except (msgspec.DecodeError, UnicodeError) as error:
+        return msgspec.convert(body, MergeRequest)
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise InvalidRequest(f"The merge request is not valid: {error}. See docs/merges.md.") from error

@@ -6,6 +6,7 @@ what the name is now, and an App's token is minted for that one id.
 
 import shutil
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
@@ -97,10 +98,10 @@ def name_now(context: Context, repository: Repository) -> str:
         return github.full_name
 
 
-def token_for(context: Context, repository: Repository) -> str | None:
+def with_token(context: Context, repository: Repository, remote: Remote) -> Remote:
     found = credentials.load(context)
     if not found.is_app:
-        return found.token
+        return replace(remote, token=found.token, is_personal=True)
     recent = _tokens.setdefault(context, {})
     token = recent.get(repository.id)
     if token is None or token.minted_at < time.time() - TOKEN_REUSE_SECONDS:
@@ -108,4 +109,4 @@ def token_for(context: Context, repository: Repository) -> str | None:
         with Api(context, APP, Priority.URGENT, using=found) as app:
             reply = app.request("POST", path, json={"repository_ids": [repository.id]})
         token = recent[repository.id] = _Token(reply.body["token"], time.time())
-    return token.secret
+    return replace(remote, token=token.secret)

@@ -90,7 +90,7 @@ def test_endless_contention_gives_up_and_can_be_retried(origin):
 def test_branch_protection_is_terminal_with_the_remotes_reason(origin):
     origin.hook("pre-receive", "echo 'error: GH006: Protected branch update failed' >&2; exit 1")
     log = origin.log()
-    with pytest.raises(PushRefused, match=r"GH006: Protected branch update failed \(pre-receive hook declined"):
+    with pytest.raises(PushRefused, match=r"protection and rules.*GH006: Protected .* \(pre-receive hook declined"):
         origin.merge(origin.pull(1, {"a": "1"}), log=log)
     assert (len(log.records()), origin.tip()) == (1, origin.root)
 
@@ -100,6 +100,14 @@ def test_a_token_that_may_not_write_is_terminal_but_an_outage_is_not(origin, ser
     server.intercept = lambda path, body: (status, {}, b"Not now") if "receive-pack" in path else None
     with pytest.raises(fault, match="Not now"):
         origin.merge(origin.pull(1, {"a": "1"}), **server.settings)
+
+
+@pytest.mark.parametrize(("is_personal", "words"), [(True, "GITHUB_TOKEN .*`workflow` scope"), (False, "The App")])
+def test_a_refused_workflow_file_names_the_permission_that_it_needs(origin, is_personal, words):
+    origin.hook("pre-receive", "echo 'refusing to allow an OAuth App to create or update workflow ci.yml' >&2; exit 1")
+    with pytest.raises(PushRefused, match=words) as raised:
+        origin.merge(origin.pull(1, {"a": "1"}), is_personal=is_personal)
+    assert "Workflows: write" in str(raised.value)
 
 
 def test_nothing_is_pushed_unless_it_was_recorded(origin):

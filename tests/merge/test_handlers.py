@@ -141,6 +141,20 @@ def test_a_check_pushes_nothing_and_a_conflict_is_an_answer_rather_than_a_dead_l
     assert origin.tip() == tip and gapless.rows("select * from dead_letters") == []
 
 
+def test_a_personal_token_that_may_not_push_is_told_what_it_lacks(bot, gapless, server):
+    gapless.use_token()
+    server.intercept = lambda path, body: (403, {}, b"Write access not granted.") if "receive-pack" in path else None
+    bot.send("r", bot.pull(1, {"a": "1"}))
+
+    bot.work()
+
+    answer = bot.answer("r")
+    assert answer["result"] == {"cause": "push_refused"}
+    for words in ("GITHUB_TOKEN lacks the permission Contents: write", "`repo` scope", "Write access not granted."):
+        assert words in answer["reason"]
+    assert "App" not in answer["reason"]
+
+
 def test_a_request_is_refused_with_what_is_missing(bot, gapless, github):
     uri = bot.pull(1, {"a": "1"})
 

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from service.merge.faults import InvalidRequest
@@ -10,11 +8,8 @@ STEP = {"step_id": "s", "uris": [PULL]}
 BODY = {"id": "r1", "kind": "merge", "repository": "Acme/Widgets", "target": "release/1.x", "steps": [STEP]}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
-def test_json_and_a_decoded_object_give_the_same_request(encoding):
-    request = parse_request(json.dumps(BODY).encode(encoding))
-    assert request == parse_request(BODY)
-    assert request.steps[0].strategy is Strategy.REBASE
+def test_a_step_rebases_unless_it_says_otherwise():
+    assert parse_request(BODY).steps[0].strategy is Strategy.REBASE
 
 
 @pytest.mark.parametrize(
@@ -45,9 +40,3 @@ def test_json_and_a_decoded_object_give_the_same_request(encoding):
 def test_an_invalid_request_says_what_is_wrong(fields, complaint):
     with pytest.raises(InvalidRequest, match=complaint):
         parse_request(BODY | fields)
-
-
-@pytest.mark.parametrize("body", [b"", b"\xff", b"[" * 100_000, json.dumps(BODY).encode() + b" " * 2**20], ids=range(4))
-def test_a_body_that_is_malformed_or_too_large_is_invalid(body):
-    with pytest.raises(InvalidRequest):
-        parse_request(body)

@@ -11,9 +11,8 @@ from service.merge.uris import Change, parse_uri
 SHA = "0123456789abcdef0123456789abcdef01234567"
 PULL = f"github://github.com/acme/widgets/pull/7/{SHA}"
 BRANCH = f"git://github.com/acme/widgets/refs/heads/fix/crash/{SHA}"
-AWKWARD = st.lists(
-    st.sampled_from([*"ab/./-@{}~^:?*[\\ \n\x7f%#é", "..", ".lock", "@{", "%00", "%ff", "%2F"]), max_size=5
-).map("".join)
+PIECES = [*"a/.-@{}~^:?*[\\ \n\x7f%#é", "..", ".lock", "@{", "%00", "%ff", "%2F"]
+AWKWARD = st.lists(st.sampled_from(PIECES), max_size=5).map("".join)
 
 
 def git_accepts(ref):
@@ -43,6 +42,8 @@ def test_a_ref_may_be_plain_or_percent_encoded(uri):
         PULL.replace("//", "//user@"),
         BRANCH.replace("refs/heads/", "--"),
         BRANCH.replace("fix", "x" * 1024),
+        BRANCH.replace("fix", "%00"),
+        BRANCH.replace("fix", "%ff"),
     ],
     ids=lambda uri: uri[:60],
 )
@@ -51,10 +52,7 @@ def test_malformed_uris_are_invalid(uri):
         parse_uri(uri)
 
 
-@seed(1)
-@settings(max_examples=150, deadline=None, database=None)
-@given(AWKWARD)
-def test_a_branch_name_is_accepted_exactly_when_git_accepts_it(name):
+def assert_accepted_exactly_when_git_accepts(name):
     ref = f"refs/heads/{name}"
     try:
         parsed = parse_uri(f"git://github.com/acme/widgets/{quote(ref)}/{SHA}").ref
@@ -63,12 +61,30 @@ def test_a_branch_name_is_accepted_exactly_when_git_accepts_it(name):
     assert parsed == (ref if git_accepts(ref) else None)
 
 
+@pytest.mark.parametrize("place", ["{}b", "a{}b", "a{}/b", "a{}"])
+def test_each_awkward_piece_alone_is_judged_as_git_judges_it(place):
+    """In a random name one forbidden piece tends to hide another."""
+    for piece in PIECES:
+        assert_accepted_exactly_when_git_accepts(place.format(piece))
+
+
+@seed(1)
+@settings(max_examples=150)
+@given(AWKWARD)
+def test_a_random_branch_name_is_judged_as_git_judges_it(name):
+    assert_accepted_exactly_when_git_accepts(name)
+
+
 @seed(2)
-@settings(max_examples=300, deadline=None, database=None)
-@given(st.sampled_from([PULL, BRANCH]), st.integers(0, 90), st.integers(0, 4), AWKWARD | st.text(max_size=4))
-def test_a_mangled_uri_is_invalid_or_still_safe_to_hand_to_git(uri, start, length, junk):
+@settings(max_examples=300)
+@given(st.sampled_from([PULL, BRANCH]), st.randoms(), AWKWARD | st.text(max_size=4))
+def test_a_mangled_uri_is_invalid_or_still_safe_to_hand_to_git(uri, random, junk):
+    segments = uri.split("/")
+    index = random.randrange(len(segments))
+    start = random.randint(0, len(segments[index]))
+    segments[index] = segments[index][:start] + junk + segments[index][start + random.randint(0, 4) :]
     try:
-        change = parse_uri(uri[:start] + junk + uri[start + length :])
+        change = parse_uri("/".join(segments))
     except InvalidRequest:
         return
     assert len(bytes.fromhex(change.commit)) == 20
