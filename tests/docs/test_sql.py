@@ -9,7 +9,8 @@ import pytest
 
 from service.db.tables.mirror import PUBLIC_TABLES
 
-PAGE = (Path(__file__).parents[2] / "docs" / "sql.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "sql.md").read_text()
 HOUR, DAY = 3600, 86400
 
 
@@ -57,10 +58,14 @@ def test_every_example_gives_the_answer_worked_out_by_hand(gapless, github):
 
 def test_the_page_lists_exactly_the_public_tables_and_their_columns():
     rows = re.findall(r"^\| `(\w+)` \| `([\w ]+)` \|(?: `([\w ]+)`)? \|$", PAGE, re.MULTILINE)
-    granted = re.search(r"GRANT SELECT ON (.*?) TO", PAGE, re.DOTALL)[1]
 
     assert {name: set(f"{key} {others}".split()) for name, key, others in rows} == {
         table.name: {c.name for c in table.c if not c.name.startswith("mirror_")} - {"repository_id", "node_id"}
         for table in PUBLIC_TABLES
     }
-    assert set(re.findall(r"\w+", granted)) == {table.name for table in PUBLIC_TABLES}
+
+
+def test_a_reporting_tool_is_granted_exactly_what_is_public():
+    granted = re.search(r"GRANT SELECT ON\s(.*?)\sTO ", (DOCS / "maintenance.md").read_text(), re.DOTALL)[1]
+
+    assert set(re.findall(r"\w+", granted)) == {table.name for table in PUBLIC_TABLES} | {"next_releases"}
