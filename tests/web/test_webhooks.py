@@ -1,5 +1,6 @@
 import asyncio
 import copy
+import hashlib
 import hmac
 import io
 import json
@@ -174,3 +175,22 @@ def test_no_damage_to_a_payload_does_worse_than_make_it_a_dead_letter(github, ga
         assert gapless.column("select note from deliveries where status = 'pending'") == []
 
     check()
+
+
+@pytest.mark.both_databases
+def test_no_damage_to_a_bodys_bytes_or_its_headers_gets_a_server_error_or_stays_pending(gapless, webhook):
+    header = st.text(st.characters(min_codepoint=32, max_codepoint=255), max_size=120)
+
+    @settings(max_examples=150)
+    @given(
+        st.integers(0, len(webhook.body)), st.integers(0, 3), st.binary(max_size=4), st.just("issues") | header, header
+    )
+    def check(at, cut, inserted, event, guid):
+        body = webhook.body[:at] + inserted + webhook.body[at + cut :]
+        for each in (guid, hashlib.sha1(body).hexdigest()):
+            assert post(gapless, body, X_GitHub_Event=event, X_GitHub_Delivery=each).status_code in (202, 400)
+        drain(gapless.context)
+        assert gapless.column("select note from deliveries where status = 'pending'") == []
+
+    check()
+    assert gapless.value("select count(*) from deliveries") > 20
