@@ -12,19 +12,10 @@ from service.mirror.records import Item, Malformed, Poison, Record, Ref, User, c
 Raw = dict[str, Any]
 
 _USER_FIELDS = {"login": str, "type": str, "avatar_url": str, "node_id": str, "site_admin": bool}
-_ASSET_FIELDS = [
-    "id",
-    "node_id",
-    "name",
-    "label",
-    "content_type",
-    "state",
-    "size",
-    "digest",
-    "download_count",
-    "created_at",
-    "updated_at",
-]
+_ASSET_FIELDS = (
+    *("id", "node_id", "name", "label", "content_type", "state", "size", "digest", "download_count"),
+    *("created_at", "updated_at"),
+)
 _FORK_FIELDS = (*kinds.REPOSITORY.columns, "forks", "watchers", "open_issues")
 _TEAM_FIELDS = (
     *("id", "node_id", "name", "slug", "description", "privacy", "permission", "type", "parent"),
@@ -133,8 +124,7 @@ class Reader:
         values = self._with_users(raw, user_id="author")
         if "assets" in raw:
             values["assets"] = [
-                {name: asset[name] for name in _ASSET_FIELDS if name in asset}
-                | {"uploader_id": self._user(asset.get("uploader"))}
+                _only(asset, _ASSET_FIELDS) | {"uploader_id": self._user(asset.get("uploader"))}
                 for asset in raw["assets"] or ()
                 if asset
             ]
@@ -143,7 +133,7 @@ class Reader:
     def _issue(self, raw: Raw) -> Record:
         values = self._with_links(raw, closed_by_id="closed_by")
         if not raw.get("pull_request"):
-            return self._add(kinds.ISSUE, raw["number"], values)
+            return self._add(kinds.ISSUE, raw["number"], values, commented=bool(raw.get("comments")))
         for name in ("id", "node_id", "updated_at"):
             if name in values:
                 values[f"issue_{name}"] = values.pop(name)
@@ -215,7 +205,7 @@ class Reader:
             values["answer_id"] = (raw["answer_html_url"] or "").rpartition("-")[2] or None
         if raw.get("state", "open") not in ("open", "closed"):  # A webhook may say "locked" or "converting".
             values["state"] = "closed" if raw.get("state_reason") in _CLOSED_REASONS else "open"
-        return self._add(kinds.DISCUSSION, raw["number"], values)
+        return self._add(kinds.DISCUSSION, raw["number"], values, commented=bool(raw.get("comments")))
 
 
 def _only(raw: Raw, names: tuple[str, ...]) -> Raw:

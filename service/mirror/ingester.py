@@ -143,8 +143,8 @@ class _Pass:
             self._doubt(record.lookup, record.number, settled_at)
             if ref.kind is PULL_REQUEST and not record.stub and "label_ids" in record.fields:
                 self._doubt(ref._replace(kind=ISSUE), record.number, settled_at)
-        if stored is None and source.channel is Channel.WEBHOOK and ref.kind is ISSUE and row["comments"]:
-            self._doubt(ref, ref.key, source.at)  # A transferred issue's comments come with no webhooks.
+        if stored is None and source.channel is Channel.WEBHOOK and record.commented:
+            self._doubt(ref, ref.key, source.at)  # A transferred thread's comments come with no webhooks.
         if source.is_fetch:
             self.found.landed[record.lookup] = settled_at
 

@@ -38,6 +38,7 @@ class Record(msgspec.Struct):
     version: int | None = None  # GitHub's time for this snapshot. Without one, it ties with any other.
     embedded: bool = False  # Seen inside another object, so perhaps stale.
     stub: bool = False  # A pull request in its issue shape.
+    commented: bool = False  # An issue or discussion that says it has comments.
     label_change: tuple[int, bool] | None = None  # One label put on or taken off, when the set is not given.
 
     @property

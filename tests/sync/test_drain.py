@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 
 from service.github import events
+from service.sync import REFETCH
 from service.sync.drain import drain
 
 
@@ -260,3 +261,20 @@ def test_a_late_webhook_from_the_same_second_does_not_erase_a_releases_assets(gi
     gapless.deliver()
 
     assert "widgets.tar.gz" in gapless.value("select assets from releases")
+
+
+def test_a_discussion_transferred_by_webhook_brings_its_comments_without_a_sweep(github, gapless):
+    here, there = github.create_repository("acme/here"), github.create_repository("acme/there")
+    discussion = github.open_discussion(here, "Why?")
+    github.add_discussion_comment(discussion, "Because.")
+    gapless.sweep()
+    gapless.settle()
+    github.webhooks.take()
+
+    github.transfer_discussion(discussion, there)
+    gapless.deliver()
+    gapless.work(REFETCH)
+
+    assert gapless.rows("select repository_id, body from discussion_comments") == [
+        {"repository_id": there.id, "body": "Because."}
+    ]
