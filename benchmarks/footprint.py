@@ -5,9 +5,7 @@ sampled through a backfill, a stream of webhooks and a crowd of readers. Memory 
 workers share count once; that needs Linux.
 """
 
-import json
 import re
-import sys
 import tempfile
 import threading
 from collections import Counter
@@ -22,6 +20,7 @@ import psycopg
 from sqlalchemy import text
 
 from benchmarks import bulk
+from benchmarks.support.report import Row, row
 from service.db.engine import Database
 from service.settings import Settings
 from service.simulator import Activity, Counts, Simulator, seed_repository
@@ -121,7 +120,7 @@ def measure_size(url: str, items: int) -> float:
         return round((size() - before) * ITEMS / items / 1e6, 1)
 
 
-def run(quick: bool) -> list[dict[str, object]]:
+def run(quick: bool) -> list[Row]:
     items = ITEMS // 10 if quick else ITEMS
     with tempfile.TemporaryDirectory() as directory, servers.Postgres() as postgresql:
         peaks = measure_dynos(postgresql, Path(directory), quick)
@@ -133,15 +132,5 @@ def run(quick: bool) -> list[dict[str, object]]:
         (f"Peak connections to {name}, one web and one worker dyno", peaks[name], "connections", CONNECTIONS)
         for name in ("PostgreSQL", "Redis")
     ]
-    rows: list[dict[str, object]] = [
-        {"measure": measure, "value": value, "unit": unit, "target": f"at most {most}", "met": 0 < value <= most}
-        for measure, value, unit, most in limited
-    ]
-    return rows + [
-        {"measure": f"{name} size per 100,000 items", "value": size, "unit": "MB", "target": None, "met": None}
-        for name, size in sizes.items()
-    ]
-
-
-if __name__ == "__main__":
-    print(json.dumps(run(quick="--quick" in sys.argv), indent=2))
+    rows = [row(measure, value, unit, at_least=1, at_most=most) for measure, value, unit, most in limited]
+    return rows + [row(f"{name} size per 100,000 items", size, "MB") for name, size in sizes.items()]

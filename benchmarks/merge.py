@@ -4,16 +4,15 @@ Both sides land the same pull requests on their own copy of one repository, turn
 so that a busy machine slows them alike. The remote is local: network time would flatter the ratio.
 """
 
-import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
+from benchmarks.support.report import Row, row
 from service.merge.engine import run_merge
 from service.merge.landing import PushRecord
 from service.merge.remote import Identity, Remote
@@ -72,7 +71,7 @@ def time_engine(remote: Remote, number: int, head: str) -> float:
     return time.perf_counter() - started
 
 
-def run(quick: bool) -> list[dict[str, object]]:
+def run(quick: bool) -> list[Row]:
     rounds = 7 if quick else 31
     with tempfile.TemporaryDirectory() as directory:
         home = Path(directory)
@@ -94,17 +93,5 @@ def run(quick: bool) -> list[dict[str, object]]:
             ratios.append(time_engine(remote, number, head) / time_plain(home / "clone", number, head))
         if git(ours, "log", "--format=%T", "main") != git(theirs, "log", "--format=%T", "main"):
             raise RuntimeError("The engine and plain git landed different histories.")
-    ratio = median(ratios[1:])  # The first round warms the checkout.
-    return [
-        {
-            "measure": "Three-commit merge on a warm checkout, against plain git fetch, rebase and push",
-            "value": round(ratio, 2),
-            "unit": "x",
-            "target": f"at most {TARGET_RATIO:g}x",
-            "met": ratio <= TARGET_RATIO,
-        }
-    ]
-
-
-if __name__ == "__main__":
-    print(json.dumps(run(quick="--quick" in sys.argv), indent=2))
+    measure = "Three-commit merge on a warm checkout, against plain git fetch, rebase and push"
+    return [row(measure, median(ratios[1:]), "x", at_most=TARGET_RATIO)]  # The first round warms the checkout.

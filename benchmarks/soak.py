@@ -3,7 +3,6 @@
 One part keeps real processes under light load. The other lives through months on a fake clock.
 """
 
-import json
 import sys
 import tempfile
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import time_machine
 
+from benchmarks.support.report import Row, row
 from service.ops import prune
 from service.ops.handlers import HANDLERS
 from service.simulator import Activity, Counts, Simulator, seed_repository
@@ -24,12 +24,6 @@ DELIVERIES_PER_SECOND = 5
 SECONDS_PER_REQUEST = 5
 MOST_GROWTH_MB = 10
 DAY = 86400
-
-Row = dict[str, object]
-
-
-def at_most(measure: str, value: float, unit: str, limit: float) -> Row:
-    return {"measure": measure, "value": value, "unit": unit, "target": f"at most {limit:g}", "met": value <= limit}
 
 
 def steady_load(cluster: chaos.Cluster, seconds: int) -> None:
@@ -65,10 +59,15 @@ def soak(*, warm_up: int, seconds: int, sweep_seconds: int) -> list[Row]:
         print(problem, file=sys.stderr)
     size = f"{report['deliveries']:,} deliveries and {report['requests']:,} requests"
     return [
-        at_most(f"Lost or done twice, of {size}", len(problems), "problems", 0),
-        at_most(f"Sweeps by two clocks in {seconds} s, one due every {sweep_seconds} s", sweeps, "sweeps", ticks),
+        row(f"Lost or done twice, of {size}", len(problems), "problems", at_most=0),
+        row(f"Sweeps by two clocks in {seconds} s, one due every {sweep_seconds} s", sweeps, "sweeps", at_most=ticks),
         *(
-            at_most(f"Memory growth of {key[0]}, from {was:.0f} MB", round(after[key] - was, 1), "MB", MOST_GROWTH_MB)
+            row(
+                f"Memory growth of {key[0]}, from {was:.0f} MB",
+                round(after[key] - was, 1),
+                "MB",
+                at_most=MOST_GROWTH_MB,
+            )
             for key, was in before.items()
             if key in after
         ),
@@ -110,7 +109,7 @@ def retention(*, days: int, stride: int) -> list[Row]:
         for name, (column, source, limit) in kept.items():
             [held] = gapless.rows(f"select count(*) as count, min({column}) as oldest from {source}")
             age = round((time.time() - held["oldest"]) / DAY, 1)
-            rows.append(at_most(f"Oldest {name} of {held['count']} after {days} days", age, "days", limit + stride))
+            rows.append(row(f"Oldest {name} of {held['count']} after {days} days", age, "days", at_most=limit + stride))
         return rows
 
 
@@ -118,7 +117,3 @@ def run(quick: bool) -> list[Row]:
     if quick:
         return soak(warm_up=10, seconds=15, sweep_seconds=5) + retention(days=90, stride=6)
     return soak(warm_up=300, seconds=1500, sweep_seconds=60) + retention(days=180, stride=1)
-
-
-if __name__ == "__main__":
-    print(json.dumps(run(quick="--quick" in sys.argv), indent=2))
