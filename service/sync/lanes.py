@@ -27,11 +27,11 @@ _LARGE = 5 * PAGE_SIZE  # Issues and pull requests.
 _BESIDE = (ISSUE_COMMENT, DISCUSSION)
 
 
-def list_owed(visit: Visit, standing: dict[Kind, Scan]) -> None:
+def list_owed(visit: Visit, standing: dict[Kind, Scan]) -> GaplessError | None:
+    """Returns what kept a listing from completing, if anything did."""
     large = _is_large_backfill(visit, standing)
     failures = _side_by_side(visit, standing) if large else _in_turn(visit, standing, scans.LISTED)
-    if failures:
-        raise min(failures, key=lambda failure: isinstance(failure, Wait))  # A fault must not pass for a wait.
+    return min(failures, key=lambda failure: isinstance(failure, Wait), default=None)  # A fault goes before a wait.
 
 
 def _is_large_backfill(visit: Visit, standing: dict[Kind, Scan]) -> bool:

@@ -19,6 +19,7 @@ from service.sync.refetch import recount, settle_due
 from service.sync.scans import Scan
 from service.sync.visit import Visit, visit_for
 from service.work import tasks
+from service.work.outcomes import Wait
 from service.work.runner import Run
 
 
@@ -31,14 +32,16 @@ def bring_up_to_date(visit: Visit) -> None:
     with visit.context.db.read() as connection:
         standing = scans.load(connection, [visit.repository.id])[visit.repository.id]
     try:
-        list_owed(visit, standing)
+        failure = list_owed(visit, standing)
     finally:
         _check_name_held(visit)
+    if failure:
+        if not isinstance(failure, Wait):  # It may fail for good, and deletions of other kinds must still be found.
+            _check_counts(visit, standing)
+        raise failure
     _doubt_half_known(visit, standing)
     settle_due(visit)
-    for kind, scan in standing.items():
-        if not kind.parents:
-            _check_count(visit, kind, scan)
+    _check_counts(visit, standing)
     if recount(visit):
         settle_due(visit)
     if not standing[PULL_REQUEST].problem:
@@ -102,9 +105,13 @@ def _check_name_held(visit: Visit) -> None:
         raise
 
 
+def _check_counts(visit: Visit, standing: dict[Kind, Scan]) -> None:
+    for kind, scan in standing.items():
+        if not kind.parents and not scan.owed and not scan.problem and visit.repository.shows(kind):
+            _check_count(visit, kind, scan)
+
+
 def _check_count(visit: Visit, kind: Kind, scan: Scan) -> None:
-    if scan.problem or not visit.repository.shows(kind):
-        return
     count = (scan.pulse or {}).get("count")
     with visit.context.db.read() as connection:
         held = doubts.expected_counts(connection, kind, [visit.repository.id])[visit.repository.id]

@@ -185,3 +185,16 @@ def test_a_row_that_the_two_apis_disagree_about_is_asked_for_ever_less_often(git
 
     assert 1 <= len([call for call in calls(github, "/issues/1") if call.status == 404]) <= 8
     assert gapless.value("select count(*) from issues") == 1
+
+
+def test_a_list_that_always_fails_does_not_keep_deleted_issues_in_the_mirror(github, gapless):
+    github.webhooks.log_enabled = False
+    repo = seed_repository(github, "acme/widgets", Counts(issues=3, releases=1))
+    github.faults.fail(1000, 422, match="/releases")
+    gapless.sweep()
+    github.delete_issue(github.all(repo, "issues")[0])
+
+    gapless.settle()
+
+    assert gapless.value("select count(*) from issues") == 2
+    assert "422" in gapless.value("select last_error from tasks where kind = 'sync'")
