@@ -45,8 +45,7 @@ def command(names: Sequence[str], patient: bool, as_json: bool) -> None:
         names = selection.choose(context, names)
         given_up = sweep_now(context, names, patient=patient, watcher=watcher)
     with context.db.read() as connection:
-        known = repositories.where(connection)
-        chosen = [each for each in known if not names or repositories.matches(each.full_name, names)]
+        chosen = repositories.among(connection, names)
         problems = _problems(connection, names, chosen, given_up)
         totals = counts.by_table(connection, [each.id for each in chosen])
     if as_json:

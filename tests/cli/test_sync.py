@@ -153,9 +153,11 @@ def test_a_budget_that_has_been_raised_is_noticed_by_the_next_run(github, gaples
 
 
 def test_a_failing_delivery_log_does_not_make_the_mirror_incomplete(github, gapless, repo):
+    gapless.cli("sync")  # The first sweep does not read the log.
     github.faults.fail(100, 500, match="/app/hook/deliveries")
 
     assert gapless.cli("sync").exit_code == 0
+    assert any(call.status == 500 for call in github.usage.log)
 
 
 def test_with_every_repository_frozen_it_does_not_claim_success(github, gapless, repo):
