@@ -62,9 +62,10 @@ class Listing:
             return [part.key.bool_op(past)(key)]
         if position.value is None:
             return [part.value.is_(None) & part.key.bool_op(past)(key), *[part.value.is_not(None)] * (not nulls_last)]
-        later = tuple_(*part.order).bool_op(past)(tuple_(literal(position.value, part.value.type), key))
+        value = literal(position.value, BigInteger if isinstance(position.value, int) else part.value.type)
+        later = tuple_(*part.order).bool_op(past)(tuple_(value, key))
         # The first condition adds nothing, but SQLite cannot seek a row value in an index on an expression.
-        near = part.value.bool_op(f"{past}=")(literal(position.value, part.value.type))
+        near = part.value.bool_op(f"{past}=")(value)
         return [near & later, *[part.value.is_(None)] * nulls_last]
 
     def _read(

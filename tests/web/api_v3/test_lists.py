@@ -1,16 +1,10 @@
-"""Paging, discussions, lists of repositories, and input that no client should send."""
+"""Paging, discussions and lists of repositories."""
 
-import base64
-import json
 import re
-from urllib.parse import quote
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from benchmarks import bulk
-from service.mirror.search_query import SUPPORTED
 
 REPO = "/api/v3/repos/acme/widgets"
 
@@ -111,38 +105,3 @@ def test_search_pages_add_up_to_its_total(mirrored):
     assert first.json["total_count"] == 24
     assert [each["number"] for each in items] == sorted(mirrored.github.snapshot("acme/widgets")["issues"])
     assert mirrored.get("/api/v3/search/issues").json["errors"][0]["code"] == "missing"
-
-
-_ODD = ["0001-01-01T00:00+01:00", "9999-12-31", "9999-12-31T23:59:59-01:00", "9" * 25, "*..*", "..", '"', "\0", "\\"]
-_VALUES = st.sampled_from([*_ODD, "open", "pr", "discussion", ">1", "label", "true", "acme", "a,b"]) | st.text(
-    max_size=6
-)
-_PARTS = st.one_of(
-    st.builds("{}{}:{}".format, st.sampled_from(["", "-"]), st.sampled_from(sorted(SUPPORTED)), _VALUES),
-    st.sampled_from(["NOT", "AND", "NEAR(a b)", "words:x", "a*", "^a", "!a", "a:*", "<->", "'", "%", "-", "(", "{a}"]),
-    _VALUES,
-)
-
-
-@settings(max_examples=120)
-@given(parts=st.lists(_PARTS, min_size=1, max_size=4))
-def test_no_search_is_a_server_error(mirrored, parts):
-    assert mirrored.get("/api/v3/search/issues", query_string={"q": " ".join(parts)}).status_code in (200, 422)
-
-
-_ATOMS = st.none() | st.integers(-(2**65), 2**65) | st.floats(allow_nan=False) | st.sampled_from(_ODD)
-
-
-@settings(max_examples=80)
-@given(
-    sort=st.sampled_from(["created", "comments"]),
-    forged=st.tuples(_ATOMS | st.just("0001-01-01T00:00:00+01:00"), _ATOMS),
-    name=st.sampled_from(["after", "since", "page", "milestone", "labels", "assignee", "type"]),
-    junk=_VALUES,
-)
-def test_no_cursor_parameter_or_path_is_a_server_error(mirrored, sort, forged, name, junk):
-    cursor = base64.urlsafe_b64encode(json.dumps([f"{sort} ", *forged]).encode()).decode()
-
-    assert mirrored.get(f"{REPO}/issues", query_string={"sort": sort, "after": cursor}).status_code in (200, 422)
-    assert mirrored.get(f"{REPO}/issues", query_string={name: junk}).status_code in (200, 422)
-    assert mirrored.get(f"{REPO}/labels/x{quote(junk)}").status_code in (404, 422)

@@ -1,3 +1,4 @@
+import os
 import threading
 
 import pytest
@@ -200,18 +201,23 @@ def test_a_purge_neither_expires_nor_breaks_other_readers(gapless, two):
 def test_any_cursor_is_honoured_exactly_or_refused(gapless):
     given_out = [now(gapless), *(append(gapless, entry(number)) for number in range(4))]
     near = st.builds("{}-{}".format, st.integers(-1, 6), st.sampled_from([each.split("-")[1] for each in given_out]))
-    shaped = st.from_regex(r"\d{1,22}-[0-9a-f]{1,18}", fullmatch=True)
+    shaped = st.from_regex(r"[0-9]{1,19}-[0-9a-f]{1,15}", fullmatch=True)
+    extreme = st.sampled_from(["9" * 18 + "-0", "1-" + "f" * 14, "0-0", "0-1", "\u0663-0", "1-0\n", "1-\0"])
+    statuses = []
 
-    @settings(max_examples=100)
-    @given(near | shaped | st.text(min_size=1).filter(lambda text: text not in ("0", "now")))
+    @settings(max_examples=max(100, 10 * int(os.environ.get("GAPLESS_TEST_EXAMPLES", 0))))
+    @given(near | shaped | extreme | st.text(min_size=1).filter(lambda text: text not in ("0", "now")))
     def holds(cursor):
         if (answer := ask(gapless, after=cursor)).status_code == 200:
             start = [changes.Cursor.parse(each) for each in given_out].index(changes.Cursor.parse(cursor))
             assert [each["number"] for each in answer.json["changes"]] == list(range(start, 4))
         else:
             assert (answer.status_code in (410, 422), cursor in given_out) == (True, False)
+        statuses.append(answer.status_code)
 
     holds()
+    assert statuses.count(422) < len(statuses) * 0.6  # The others were checked against the database.
+    assert set(statuses) == {200, 410, 422}
 
 
 def test_a_wrong_parameter_is_refused_with_the_choices(gapless):
