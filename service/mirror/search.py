@@ -1,7 +1,7 @@
 """Search issues, pull requests and discussions, within what one reader may see.
 
-`parse` reads a query, `search` gives a ranked page, and `matching` gives the same threads as a
-subquery to combine with other filters. Each raises `UsageError` for a query that it cannot honour.
+`parse` reads a query and `search` gives a ranked page with the exact total. Each raises `UsageError`
+for a query that it cannot honour.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from service.mirror.search_index import Place, Words
 from service.mirror.search_qualifiers import KINDS, choice
 from service.mirror.search_query import Qualifier, Query, parse
 
-__all__ = ["Hit", "Query", "Results", "matching", "parse", "search"]
+__all__ = ["Hit", "Query", "Results", "kinds_of", "parse", "search"]
 
 SORTS = {"created": "created_at", "updated": "updated_at", "comments": "comments", "relevance": "score"}
 _ORDERS = {
@@ -28,6 +28,9 @@ _ORDERS = {
 }
 _OWNERS = ("org", "user", "owner")
 _NOT_CONDITIONS = ("repo", *_OWNERS, "in", "sort")
+_STATES = ("is", "type", "state")
+_USUAL_KINDS = (kinds.ISSUE, kinds.PULL_REQUEST)
+_IMPLIED_KINDS = KINDS | dict.fromkeys(("answered", "unanswered"), kinds.DISCUSSION)
 
 
 class Hit(NamedTuple):
@@ -61,7 +64,7 @@ def search(
 
     def page(words: Words, *, counted: bool) -> Sequence[Any]:
         # Ranking by score alone reads only indexes, never a matching row.
-        found = _matching(connection, query, words, kinds_of(query), [] if name == "score" else [name])
+        found = _matching(connection, query, words, [] if name == "score" else [name])
         keys = [found.c[name], found.c.number, found.c.repository_id]
         ranked = select(found.c.kind, found.c.repository_id, found.c.number, found.c.score)
         ranked = ranked.order_by(*((key.desc() if descending else key.asc()).nulls_last() for key in keys))
@@ -81,18 +84,16 @@ def search(
     return Results(total, hits, searched)
 
 
-def matching(connection: Connection, access: Access, query: Query, among: Sequence[Kind] = kinds.THREADS) -> Subquery:
-    """Columns: `kind` (its name), `repository_id`, `number`, `score`, `created_at` and `updated_at`."""
-    words = _words(connection, query, _scope(connection, access, query)[1])
-    return _matching(connection, query, words, among, ["created_at", "updated_at"])
-
-
 def kinds_of(query: Query) -> list[Kind]:
-    """As on GitHub, discussions are searched only when asked for."""
-    named = {KINDS[value] for value in query.values("is", "type") if value in KINDS}
-    if query.values("category") or {"answered", "unanswered"} & set(query.values("is")):
-        named.add(kinds.DISCUSSION)
-    return [kind for kind in kinds.THREADS if kind in named] or [kinds.ISSUE, kinds.PULL_REQUEST]
+    """Those that may match. As on GitHub, discussions are searched only when asked for."""
+    named = {kinds.DISCUSSION} if query.values("category") else set()
+    for each in query.qualifiers:
+        if each.name in _STATES and not each.negated:
+            implied = [_IMPLIED_KINDS.get(value.lower()) for value in each.values]
+            named.update(filter(None, implied))
+            if any(implied) and not all(implied):  # `is:pr,closed` finds closed issues too.
+                named.update(_USUAL_KINDS)
+    return [kind for kind in kinds.THREADS if kind in (named or _USUAL_KINDS)]
 
 
 def _scope(connection: Connection, access: Access, query: Query) -> tuple[list[Repository], list[int] | None]:
@@ -124,22 +125,23 @@ def _words(connection: Connection, query: Query, ids: list[int] | None) -> Words
 def _titles_first(connection: Connection, query: Query, words: Words) -> bool:
     """Titles outrank all else. If they fill the page, the many other matches need only be counted, not scored."""
     # Under a label or a person, PostgreSQL expects too few threads, and would count by reading every post of each.
-    plain = all(each.name in ("is", "type", "state") for each in _filters(query))
+    plain = all(each.name in _STATES for each in _filters(query))
     return words.one_common_word and (plain or connection.dialect.name == "sqlite")
 
 
 def _count(connection: Connection, query: Query, words: Words) -> int:
-    among = kinds_of(query)
     if not _titles_first(connection, query, words):
-        found = select(_matching(connection, query, words, among, []))
+        found = select(_matching(connection, query, words, []))
     elif connection.dialect.name == "sqlite" and not _filters(query):
         # SQLite would look the word up again for each kind of thread.
         posts = search_index.posts_with(connection, words, *words.wanted)
         threads = posts.group_by(*posts.selected_columns).subquery()
-        same = ((kind.scope == threads.c.repository_id) & (kind.table.c.number == threads.c.number) for kind in among)
-        found = select(threads).where(or_(*(exists().where(each) for each in same)))
+        rows = (
+            exists().where(kind.scope == threads.c[0], kind.table.c.number == threads.c[1]) for kind in _USUAL_KINDS
+        )
+        found = select(threads).where(or_(*rows))
     else:  # As a plain semi-join, the planner may start from either side, and PostgreSQL may share it among processes.
-        threads = _matching(connection, query, words._replace(wanted=[], repository_ids=None), among, [])
+        threads = _matching(connection, query, words._replace(wanted=[], repository_ids=None), [])
         posts = search_index.posts_with(connection, words, *words.wanted)
         found = select(threads).where(tuple_(threads.c.repository_id, threads.c.number).in_(posts))
     return connection.scalar(select(func.count()).select_from(found.subquery())) or 0
@@ -149,12 +151,11 @@ def _filters(query: Query) -> list[Qualifier]:
     return [each for each in query.qualifiers if each.name not in _NOT_CONDITIONS]
 
 
-def _matching(
-    connection: Connection, query: Query, words: Words, among: Sequence[Kind], columns: Sequence[str]
-) -> Subquery:
+def _matching(connection: Connection, query: Query, words: Words, columns: Sequence[str]) -> Subquery:
+    """A row for each thread that matches: `kind` (its name), `repository_id`, `number`, `score` and `columns`."""
     hits = search_index.hits(connection, words) if words.terms else None
     branches = []
-    for kind in among:
+    for kind in kinds_of(query):
         c = kind.table.c
         score: Any = hits.c.score if hits is not None and words.wanted else literal(1.0)
         branch = select(literal(kind.name).label("kind"), c.repository_id, c.number, score.label("score"))
