@@ -112,18 +112,23 @@ def _leaders(
     c = kind.table.c
     matching = select(c.repository_id, c.number, c.updated_at).where(*conditions)
     totals = dict(connection.execute(matching.with_only_columns(c.state, func.count()).group_by(c.state)).all())
-    newest_first = matching.order_by(c.updated_at.desc(), c.repository_id.desc(), c.number.desc())
+    by_key = (c.repository_id.desc(), c.number.desc())
     for lane, state in ((Lane.OPEN, "open"), (Lane.DONE, "closed")):
         if state not in totals:
             continue
-        query = newest_first.where(c.state == state)
+        query, depth = matching.where(c.state == state), depths[lane]
+        newest_first = query.order_by(c.updated_at.desc().nulls_last(), *by_key)
         if kind is PULL_REQUEST and lane is Lane.OPEN:
-            for stage, pulls in _by_review(connection, query).items():
+            for stage, pulls in _by_review(connection, newest_first).items():
                 yield stage, len(pulls), pulls[: depths[stage]]
-        else:
-            # Shown a limit, PostgreSQL walks every row in order of time, though only a few match.
-            query = query.limit(depths[lane]) if totals[state] > _FEW_THREADS else query
-            yield lane, totals[state], connection.execute(query).all()[: depths[lane]] if depths[lane] else []
+        elif totals[state] <= _FEW_THREADS:  # Shown a limit, PostgreSQL would walk every row in order of time.
+            yield lane, totals[state], connection.execute(newest_first).all()[:depth] if depth else []
+        else:  # PostgreSQL's index has unknown times first, so they are read apart.
+            dated = query.where(c.updated_at.is_not(None)).order_by(c.updated_at.desc(), *by_key)
+            rows = list(connection.execute(dated.limit(depth)))
+            if len(rows) < depth:
+                rows += connection.execute(query.where(c.updated_at.is_(None)).order_by(*by_key).limit(depth))
+            yield lane, totals[state], rows
 
 
 def _by_review(connection: Connection, open_pulls: Select[Any, Any, Any]) -> dict[Lane, list[Row[*tuple[Any, ...]]]]:

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from benchmarks import bulk
 from service.mirror import board
 from service.web.routes.dashboard import board as board_pages
 
@@ -176,3 +177,18 @@ def test_rows_that_may_be_stale_are_marked_wherever_they_show(gapless, github, a
     gapless.execute("update repositories set mirror_state = :state", state=state)
     for page in (admin.open("/deliveries"), admin.open("/board"), admin.click("Crash")):
         assert state.capitalize() in page.text
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("few", [0, 500])
+def test_threads_whose_time_is_not_known_come_last(gapless, monkeypatch, few):
+    monkeypatch.setattr(board, "_FEW_THREADS", few)
+    bulk.fill(gapless.context.db, issues=0, pulls=8)
+    gapless.execute("update pull_requests set state = case when number > 4 then 'open' else 'closed' end")
+    gapless.execute("update pull_requests set updated_at = null where number not in (1, 5)")
+
+    with gapless.context.db.read() as connection:
+        lanes = board.columns(connection, board.Filters(), size=2)
+
+    shown = {lane: [card.row.number for card in column.cards] for lane, column in lanes.items() if column.total}
+    assert shown == {"done": [1, 4], "open": [5, 8]}
