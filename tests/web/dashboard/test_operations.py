@@ -192,3 +192,14 @@ def test_a_read_token_sees_only_its_repositories_and_no_payload_or_action(gaples
     actions = [f"/repositories/{widgets.id}/{what}" for what in ("enable", "disable", "sync", "verify", "repair")]
     for path in (*actions, f"{own[0]}/dismiss", *(f"{each}/replay" for each in own)):
         assert reader.open(path, "POST", data=fields).status == 403, path
+
+
+def test_a_page_leads_back_to_itself_whatever_its_address_holds(gapless, github, visitor):
+    github.create_repository("acme/widgets")
+    gapless.sweep()
+    gapless.post("/api/requests", json={"id": "why? #1 100%", "kind": "sync", "repository": "acme/widgets"})
+    browser = visitor()
+    browser.open("/requests/why%3F%20%231%20100%25")
+
+    assert "why? #1 100%" in browser.press("Sign in", token=gapless.token()).text
+    assert "why? #1 100%" in browser.click("Stop refreshing").text

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Collection
 from datetime import datetime
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from flask import Flask, Response, g, redirect, request
 from flask.typing import ResponseReturnValue
@@ -38,7 +38,8 @@ def configure(app: Flask) -> None:
         ago=_ago, until=_until, lag=lag_in_words, iso=iso, duration=words.duration, counted=words.counted
     )
     templates.filters.update(number="{:,}".format, prose=_prose, pretty=_pretty, colour=_colour)
-    templates.globals.update(here=here, page_number=page_number, PAGE_SIZE=PAGE_SIZE, LAST_PAGE=LAST_PAGE)
+    templates.globals.update(here=here, this_page=this_page, page_number=page_number)
+    templates.globals.update(PAGE_SIZE=PAGE_SIZE, LAST_PAGE=LAST_PAGE)
 
 
 def argument(name: str, choices: Collection[str] | None = None) -> str:
@@ -66,7 +67,12 @@ def skipped(size: int = PAGE_SIZE) -> int:
 def here(**changed: object) -> str:
     """This page's address with some parameters changed. Any change starts again at the first page."""
     query = {**request.args.to_dict(), "page": None, **changed}
-    return f"{request.path}?{urlencode({name: value for name, value in query.items() if value})}".rstrip("?")
+    return f"{quote(request.path)}?{urlencode({name: value for name, value in query.items() if value})}".rstrip("?")
+
+
+def this_page() -> str:
+    """Its address, to come back to."""
+    return here(page=request.args.get("page"))
 
 
 def is_local(address: str) -> bool:
@@ -75,7 +81,7 @@ def is_local(address: str) -> bool:
 
 def go_back(fallback: str) -> ResponseReturnValue:
     """To the page that the button was on, with its filters."""
-    wanted = request.form.get("back", "").rstrip("?")
+    wanted = request.form.get("back", "")
     return redirect(wanted if is_local(wanted) else fallback, 303)
 
 

@@ -16,7 +16,7 @@ from service.mirror.access import Access, Scope
 from service.ops import tokens
 from service.web import signin
 from service.web.auth import current_context
-from service.web.routes.dashboard.frame import is_local
+from service.web.routes.dashboard.frame import is_local, this_page
 from service.web.routes.dashboard.viewer import Viewer
 
 LIFETIME = timedelta(days=14)
@@ -60,7 +60,7 @@ def admit() -> ResponseReturnValue | None:
     g.access = found and Viewer.of(found)
     guarded = request.endpoint not in _OPEN_TO_ALL
     if guarded and g.access is None:
-        wanted = request.full_path.rstrip("?") if request.method == "GET" else "/"
+        wanted = this_page() if request.method == "GET" else "/"
         return redirect(url_for(".sign_in_page", next=None if wanted == "/" else wanted), 303)
     if request.method == "POST":
         try:
