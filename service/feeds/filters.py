@@ -63,7 +63,7 @@ def build(
     """A filter from what someone typed. A word that could match nothing is refused: it would look like silence."""
     if len(names := _split(names)) > MOST_REPOSITORIES:
         raise UsageError(f"Name at most {MOST_REPOSITORIES:,} repositories, or use a pattern such as 'OWNER/*'.")
-    visible = [each for each in repositories.where(connection) if access.allows(each.full_name)] if names else []
+    visible = access.visible(connection) if names else []
     ids, patterns = [], []
     for name in names:
         # A repository that the token may not see is refused in the same words as one that does not exist.

@@ -8,7 +8,6 @@ the search to rows touched since the last check; if it has been pruned past ther
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
-from urllib.parse import quote
 
 from sqlalchemy import Column, ColumnElement, Connection, Row, Select, select, true, tuple_
 
@@ -24,6 +23,7 @@ from service.feeds.digest import Digest, Item
 from service.feeds.senders import Gap, Sender
 from service.mirror.kinds import ISSUE, PULL_REQUEST, RELEASE, Kind, state_of
 from service.mirror.repositories import State
+from service.mirror.urls import html_url
 
 TYPES = {kind.name: kind for kind in (ISSUE, PULL_REQUEST, RELEASE)}
 
@@ -212,14 +212,13 @@ class Check:
     def _item(self, kind: Kind, row: Row[Any]) -> Item:
         name, values = self.repositories[row.repository_id].full_name, row._asdict()
         tag = values.get("tag_name")
-        path = {ISSUE: "issues", PULL_REQUEST: "pull", RELEASE: "releases/tag"}[kind]
         return Item(
             repository=name,
             kind=kind.name,
             number=values.get("number"),
             tag=tag,
             title=values.get("title") or values.get("name") or tag or "",
-            url=f"{self.web_url}/{quote(f'{name}/{path}/{tag or row.key}')}",
+            url=html_url(self.web_url, name, kind, tag or row.key),
             author=row.login,
             bot=row.type == "Bot",
             state=state_of(kind, values),

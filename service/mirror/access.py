@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, literal_column, select, true
 
 from service.db.tables.mirror import repositories as table
 from service.mirror import repositories
+from service.mirror.repositories import Repository
 
 _MANY_REPOSITORIES = 300
 
@@ -39,6 +40,9 @@ class Access:
 
     def allows(self, full_name: str) -> bool:
         return self.patterns is None or repositories.matches(full_name, self.patterns)
+
+    def visible(self, connection: Connection) -> list[Repository]:
+        return [each for each in repositories.where(connection) if self.allows(each.full_name)]
 
     def repository_ids(self, connection: Connection) -> list[int] | None:
         """None means all."""

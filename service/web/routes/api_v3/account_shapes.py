@@ -58,7 +58,7 @@ def holds(row: Row, name: str) -> bool:
 
 def held(row: Row, *names: str) -> Json:
     """These fields, less those that are unknown. A null in the answer is a null on GitHub."""
-    return {name: row[name] for name in names if row[name] is not None or is_known(row, name)}
+    return {name: row[name] for name in names if holds(row, name)}
 
 
 class AccountShapes(Related):

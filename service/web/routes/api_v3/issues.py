@@ -1,6 +1,6 @@
 """Issues and their comments. As on GitHub, a pull request is an issue here too."""
 
-from sqlalchemy import false, null, or_, true
+from sqlalchemy import false, or_, true
 
 from service.db.tables.mirror import issue_comments, milestones, pull_requests
 from service.db.tables.search import pull_issue_clock
@@ -15,6 +15,7 @@ from service.web.routes.api_v3.refusals import ask_github, invalid
 from service.web.routes.api_v3.routing import repository_route
 
 _EITHER = (ISSUE, PULL_REQUEST)
+_ANY_OR_NONE = ("", "*", "none")
 
 
 @repository_route("/issues", *_EITHER, takes="state labels creator assignee milestone type since sort direction after")
@@ -70,16 +71,15 @@ def _since(kind: Kind) -> Condition:
 
 def _assignee(kind: Kind) -> Condition:
     wanted = parameters.text("assignee")
-    if wanted in ("*", "none"):
-        anyone = conditions.linked(kind, "assignee_ids")
-        return anyone if wanted == "*" else ~anyone
-    return conditions.assigned(kind, wanted) if wanted else true()
+    if wanted in _ANY_OR_NONE:
+        return _any_or_none(wanted, conditions.linked(kind, "assignee_ids"))
+    return conditions.assigned(kind, wanted)
 
 
 def _milestone(call: Call, kind: Kind) -> Condition:
     wanted, column = parameters.text("milestone"), kind.table.c.milestone_id
-    if wanted in ("", "*", "none"):
-        return {"": true(), "*": column.is_not(None), "none": column.is_(None)}[wanted]
+    if wanted in _ANY_OR_NONE:
+        return _any_or_none(wanted, column.is_not(None))
     number = parameters.number("milestone", 0)
     for milestone in related.keys(call.connection, MILESTONE, call.repository.id, milestones.c.number == number):
         return column == milestone.key
@@ -87,7 +87,11 @@ def _milestone(call: Call, kind: Kind) -> Condition:
 
 
 def _type(kind: Kind) -> Condition:
-    wanted, column = parameters.text("type"), kind.table.c.get("type", null())
-    if wanted in ("", "*", "none"):
-        return {"": true(), "*": column.is_not(None), "none": column.is_(None)}[wanted]
+    wanted = parameters.text("type")
+    if wanted in _ANY_OR_NONE:
+        return _any_or_none(wanted, kind.table.c.type.is_not(None) if kind is ISSUE else false())
     return conditions.same_text(kind.table.c.type["name"].as_string(), wanted) if kind is ISSUE else false()
+
+
+def _any_or_none(wanted: str, has_one: Condition) -> Condition:
+    return {"": true(), "*": has_one, "none": ~has_one}[wanted]

@@ -6,9 +6,9 @@ from urllib.parse import quote
 from service.mirror import kinds
 from service.mirror.merge import Row, is_known
 from service.mirror.records import Ref
+from service.mirror.urls import html_url
 from service.web.routes.api_v3.account_shapes import AccountShapes, Json, held, holds
 
-_PAGES = {kinds.ISSUE: "issues", kinds.PULL_REQUEST: "pull", kinds.DISCUSSION: "discussions"}
 _CATEGORY_FIELDS = ("name", "slug", "emoji", "is_answerable")
 _DIFF_FIELDS = (
     *("pull_request_review_id", "diff_hunk", "path", "commit_id", "original_commit_id", "subject_type", "side"),
@@ -167,7 +167,7 @@ class Shapes(AccountShapes):
             **({"assets": self.assets(ref)} if holds(row, "assets") else {}),
             **{f"{form}_url": self._url(ref, f"/{form}/{row['tag_name']}") for form in ("tarball", "zipball")},
             "url": url,
-            "html_url": self._page(ref, f"/releases/tag/{_quoted(row['tag_name'])}"),
+            "html_url": self._html_url(ref, row["tag_name"]),
             "assets_url": f"{url}/assets",
             "upload_url": url + "/assets{?name,label}",
         }
@@ -188,6 +188,9 @@ class Shapes(AccountShapes):
     def _page(self, ref: Ref, path: str) -> str:
         return f"{self.web}/{self.names[ref.repository_id]}{path}"
 
+    def _html_url(self, ref: Ref, number_or_tag: object) -> str:
+        return html_url(self.web, self.names[ref.repository_id], ref.kind, number_or_tag)
+
     def _with_user(self, stored: Json, key: str) -> Json:
         shape = dict(stored)
         shape[key] = self.user(shape.pop(f"{key}_id", None))
@@ -202,7 +205,7 @@ class Shapes(AccountShapes):
 
     def _thread(self, ref: Ref, row: Row) -> Json:
         shape = self._post(row) | held(row, "number", "title", "state", "locked", "active_lock_reason", "closed_at")
-        shape["html_url"] = self._page(ref, f"/{_PAGES[ref.kind]}/{ref.key}")
+        shape["html_url"] = self._html_url(ref, ref.key)
         if row["label_ids"] or is_known(row, "label_ids"):
             labels = (Ref(kinds.LABEL, ref.repository_id, each) for each in row["label_ids"])
             shape["labels"] = [self.label(each) for each in labels if each in self.rows]
@@ -221,7 +224,7 @@ class Shapes(AccountShapes):
         return shape
 
     def _pull_links(self, ref: Ref, row: Row) -> Json:
-        page = self._page(ref, f"/pull/{ref.key}")
+        page = self._html_url(ref, ref.key)
         links = {"url": self._url(ref, f"/pulls/{ref.key}"), "html_url": page}
         return links | {"diff_url": f"{page}.diff", "patch_url": f"{page}.patch"} | held(row, "merged_at")
 

@@ -11,6 +11,7 @@ from service.mirror import board, filing, repositories, search, thread
 from service.mirror.board import Filters, Lane
 from service.mirror.kinds import DISCUSSION, ISSUE, PULL_REQUEST
 from service.mirror.search_query import Qualifier
+from service.mirror.urls import html_url
 from service.web.auth import current_context
 from service.web.routes.dashboard import markdown
 from service.web.routes.dashboard.frame import ID, PAGE_SIZE, argument, skipped
@@ -23,7 +24,6 @@ MOST_SEARCH_HITS = 300
 
 _TYPES = {kind.name: kind for kind in (ISSUE, PULL_REQUEST)}
 _IS = {ISSUE: "issue", PULL_REQUEST: "pr"}
-_GITHUB_PATHS = {ISSUE: "issues", PULL_REQUEST: "pull", DISCUSSION: "discussions"}
 
 
 def add_routes(dashboard: Blueprint) -> None:
@@ -87,7 +87,7 @@ def thread_page(repository_id: int, number: int) -> str:
         if (found := thread.load(connection, repository_id, number, size=PAGE_SIZE, skip=skipped())) is None:
             raise missing
         filed = filing.filing_of(connection, found.kind, repository_id, number)
-    github_url = f"{context.settings.github_web_url}/{repository.full_name}/{_GITHUB_PATHS[found.kind]}/{number}"
+    github_url = html_url(context.settings.github_web_url, repository.full_name, found.kind, number)
     return render_template(
         "thread.html",
         thread=found,

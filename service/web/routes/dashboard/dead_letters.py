@@ -7,7 +7,6 @@ from werkzeug.exceptions import Conflict, NotFound
 from service.errors import GaplessError, UsageError
 from service.ops import dlq, progress, vitals
 from service.web.auth import current_context
-from service.web.routes.dashboard import repositories
 from service.web.routes.dashboard.frame import ID, PAGE_SIZE, argument, go_back, skipped
 from service.web.routes.dashboard.sessions import access, is_admin
 from service.work.dead_letters import OPEN, STATES
@@ -24,7 +23,7 @@ def letters_page() -> str:
     context, state, skip = current_context(), argument("state", (*STATES, "all")) or OPEN, skipped()
     rows = dlq.listed(context, access(), state=None if state == "all" else state, limit=skip + PAGE_SIZE + 1)[skip:]
     with context.db.read() as connection:
-        measured = vitals.measure_repositories(context, connection, repositories.visible(connection))
+        measured = vitals.measure_repositories(context, connection, access().visible(connection))
         counts = {name: sum(kinds.values()) for name, kinds in vitals.count_letters(connection, access()).items()}
     return render_template(
         "dead_letters.html",

@@ -32,13 +32,8 @@ def add_routes(dashboard: Blueprint) -> None:
     dashboard.post(f"/repositories/<{ID}:repository_id>/<any({','.join(_REQUESTS)}):what>")(ask)
 
 
-def visible(connection: Connection) -> list[Repository]:
-    allows = access().allows
-    return [each for each in repositories.where(connection) if allows(each.full_name)]
-
-
 def names(connection: Connection) -> dict[int, str]:
-    """Of the visible ones, by id. Far cheaper than their whole rows."""
+    """Of those that the reader may see, by id. Far cheaper than their whole rows."""
     allows, rows = access().allows, connection.execute(select(table.c.id, table.c.full_name)).all()
     return {repository_id: full_name for repository_id, full_name in rows if allows(full_name)}
 
@@ -52,7 +47,7 @@ def named(known: dict[int, str], typed: str) -> dict[int, str]:
 def repositories_page() -> str:
     context, name, state, skip = current_context(), argument("name"), argument("state", list(State)), skipped()
     with context.db.read() as connection:
-        everything = visible(connection)
+        everything = access().visible(connection)
         matching = [each for each in everything if name.lower() in each.full_name.lower()]
         chosen = [each for each in matching if state in ("", each.mirror_state)]
         shown = chosen[skip : skip + PAGE_SIZE]
