@@ -8,6 +8,7 @@ import github as pygithub
 import httpx
 import pytest
 from githubkit import GitHub
+from pydantic import ValidationError
 
 from tests.support.harness import ADMIN_TOKEN
 from tests.support.serving import serving
@@ -111,6 +112,33 @@ def test_a_typed_client_accepts_search_results(mirrored):
 
     threads = mirrored.column("select number from issues union select number from pull_requests")
     assert sorted(item.number for item in found.items) == sorted(threads)
+
+
+def test_a_typed_client_rejects_only_what_the_docs_warn_of(gapless, github):
+    github.create_repository("acme/widgets")
+    gapless.sweep()
+    github.open_pull("acme/widgets", "Fix it")
+    gapless.deliver()
+
+    def missed(answer):
+        try:
+            _ = answer.parsed_data
+        except ValidationError as error:
+            return {each["loc"][-1] for each in error.errors()}
+        return set()
+
+    with serving(gapless.app) as url, GitHub(ADMIN_TOKEN, base_url=f"{url}/api/v3", http_cache=False) as client:
+        rest = client.rest
+
+        def as_issue():
+            answers = rest.issues.list_for_repo("acme", "widgets"), rest.search.issues_and_pull_requests(q="fix")
+            return [missed(answer) for answer in answers]
+
+        assert missed(rest.orgs.get("acme")) >= {"followers", "created_at"}
+        assert missed(rest.pulls.list("acme", "widgets")) == missed(rest.pulls.get("acme", "widgets", 1)) == set()
+        assert as_issue() == [{"id", "node_id"}] * 2
+        gapless.sweep()
+        assert as_issue() == [set()] * 2
 
 
 def test_filters_and_orders_choose_the_rows_that_github_does(mirrored):
