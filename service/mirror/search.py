@@ -56,29 +56,10 @@ def search(
     offset: int = 0,
 ) -> Results:
     """Best match first, unless `sort` (such as `created-asc`) or a `sort:` qualifier says otherwise."""
-    name, descending = choice("sort", sort or next(reversed(query.values("sort")), "relevance"), _ORDERS)
+    order = choice("sort", sort or next(reversed(query.values("sort")), "relevance"), _ORDERS)
     searched, ids = _scope(connection, access, query)
-    words = _words(connection, query, ids)
-    if name == "score" and not words.wanted:
-        name = "updated_at"
-
-    def page(words: Words, *, counted: bool) -> Sequence[Any]:
-        # Ranking by score alone reads only indexes, never a matching row.
-        found = _matching(connection, query, words, [] if name == "score" else [name])
-        keys = [found.c[name], found.c.number, found.c.repository_id]
-        ranked = select(found.c.kind, found.c.repository_id, found.c.number, found.c.score)
-        ranked = ranked.order_by(*((key.desc() if descending else key.asc()).nulls_last() for key in keys))
-        if counted:  # Finding the words is most of the work, so do it once for the page and the count.
-            ranked = ranked.add_columns(func.count().over().label("total"))
-        return connection.execute(ranked.limit(limit).offset(offset)).all()
-
-    by_title = (name, descending) == ("score", True) and _titles_first(connection, query, words)
-    if by_title and len(rows := page(words.in_titles, counted=False)) == limit:
-        total = _count(connection, query, words)
-    elif (rows := page(words, counted=bool(query.terms))) and query.terms:
-        total = rows[0].total
-    else:
-        total = len(rows) if not offset and len(rows) < limit else _count(connection, query, words)
+    with search_index.planned_afresh(connection):
+        rows, total = _page(connection, query, _words(connection, query, ids), order, limit, offset)
     by_id = {repository.id: repository for repository in searched}
     hits = [Hit(kinds.BY_NAME[row[0]], by_id[row[1]], row[2], row[3]) for row in rows if row[1] in by_id]
     return Results(total, hits, searched)
@@ -120,6 +101,31 @@ def _words(connection: Connection, query: Query, ids: list[int] | None) -> Words
         raise UsageError("`in:` and `sort:` cannot be negated. Name what you want, as in in:title,body.")
     places = {choice("in", value, {place.name.lower(): place for place in Place}) for value in query.values("in")}
     return search_index.weigh(connection, query.terms, places, ids)
+
+
+def _page(
+    connection: Connection, query: Query, words: Words, order: tuple[str, bool], limit: int, offset: int
+) -> tuple[Sequence[Any], int]:
+    """Its rows, which start with the columns of `_matching`, and the total."""
+    name, descending = order
+    if name == "score" and not words.wanted:
+        name = "updated_at"
+
+    def ranked(words: Words, *more: Any) -> Sequence[Any]:
+        # Ranking by score alone reads only indexes, never a matching row.
+        found = _matching(connection, query, words, [] if name == "score" else [name])
+        keys = [found.c[name], found.c.number, found.c.repository_id]
+        rows = select(found, *more).order_by(*((key.desc() if descending else key.asc()).nulls_last() for key in keys))
+        return connection.execute(rows.limit(limit).offset(offset)).all()
+
+    by_title = (name, descending) == ("score", True) and _titles_first(connection, query, words)
+    if by_title and len(rows := ranked(words.in_titles)) == limit:
+        return rows, _count(connection, query, words)
+    if not words.terms:
+        rows = ranked(words)
+    elif rows := ranked(words, func.count().over()):  # Finding the words is most of the work, so do it only once.
+        return rows, rows[0][-1]
+    return rows, len(rows) if not offset and len(rows) < limit else _count(connection, query, words)
 
 
 def _titles_first(connection: Connection, query: Query, words: Words) -> bool:

@@ -2,7 +2,8 @@
 
 import operator
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from enum import IntEnum
 from functools import reduce
 from typing import Any, NamedTuple
@@ -35,7 +36,7 @@ from service.mirror.search_query import Term
 
 #: Titles are the quick measure of how common a word is. About fifteen posts have it for each title that does.
 COMMON_TITLES = 600
-RARE_TITLES = 150
+RARE_TITLES = 300
 #: By place. One word in the title outweighs the most words that a query may have anywhere else.
 _WEIGHTS = (100, 4, 1)
 _ZERO: ColumnElement[int] = literal_column("0")
@@ -77,6 +78,22 @@ class Words(NamedTuple):
         """It is all that is asked for, anywhere, and very many posts have it."""
         alone = len(self.wanted) == 1 and not self.unwanted and not self.places
         return alone and self.titles.get(self.wanted[0], 0) >= COMMON_TITLES
+
+
+@contextmanager
+def planned_afresh(connection: Connection) -> Iterator[None]:
+    """The driver prepares a statement that it has run a few times, and PostgreSQL then settles on one plan for
+    all words. That plan knows neither how common a word is nor its parsed form, and takes up to twice as long.
+    """
+    if connection.dialect.name == "sqlite":
+        yield
+        return
+    driver: Any = connection.connection.driver_connection
+    usual, driver.prepare_threshold = driver.prepare_threshold, None
+    try:
+        yield
+    finally:
+        driver.prepare_threshold = usual
 
 
 def weigh(

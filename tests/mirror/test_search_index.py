@@ -114,3 +114,14 @@ def test_the_migration_indexes_the_rows_that_are_there_already(postgresql, tmp_p
             schema.migrate(db)
             assert found(db, "quokka") == [7]
             db.close()
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_postgresql_keeps_no_plan_for_a_search_however_often_it_runs(db):
+    with db.read() as connection:
+        for _ in range(8):
+            search.search(connection, OPERATOR, search.parse("error"))
+        kept = connection.exec_driver_sql("SELECT statement FROM pg_prepared_statements").scalars().all()
+
+    assert kept  # Other statements are still prepared.
+    assert not any("search_posts" in statement for statement in kept)
