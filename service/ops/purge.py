@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, literal_column, select
+from sqlalchemy import Connection, Table, Text, cast, func, literal_column, select
 
 from service import changes
 from service.changes import Change, Origin
 from service.context import Context
 from service.db.tables import whole_schema
-from service.db.tables.mirror import PUBLIC_TABLES, pull_requests, releases, users
+from service.db.tables.mirror import USER_COLUMNS, pull_requests, releases, users
 from service.db.tables.mirror import repositories as table
 from service.db.tables.requests import requests as requests_table
 from service.db.tables.work import deliveries
@@ -24,6 +24,11 @@ from service.work import inbox
 
 _ROWS_PER_TRANSACTION = 1000
 _KEPT = ("name", "full_name")
+# Asked as "which id comes next?", which only an index answers well. Asked with EXISTS, PostgreSQL reads whole tables.
+_UNMENTIONED = [
+    select(func.min(column)).where(column >= users.c.id).correlate(users).scalar_subquery().is_distinct_from(users.c.id)
+    for column in USER_COLUMNS
+]
 
 
 def purge(context: Context, ids: Collection[int]) -> None:
@@ -41,11 +46,11 @@ def purge(context: Context, ids: Collection[int]) -> None:
         connection.execute(
             table.update().where(table.c.id.in_(ids)).values(**forgotten, last_swept_at=None, last_verified_at=None)
         )
-        _drop_unmentioned_users(connection)
         entries = [
             Change(repository_id=i, kind=REPOSITORY.name, id=i, action="purged", origin=Origin.ADMIN) for i in ids
         ]
         changes.append(connection, entries)
+    _drop_unmentioned_users(context)
     disk.tidy(context)
     search_index.scrub(context.db)
     if context.db.is_sqlite:  # The write-ahead log still holds the old pages.
@@ -81,17 +86,21 @@ def _is_only_about(delivery: inbox.Delivery, ids: Collection[int]) -> bool:
     return bool(mentioned) and mentioned <= set(ids)
 
 
-def _drop_unmentioned_users(connection: Connection) -> None:
-    mentioned: set[int] = set()
-    for public in PUBLIC_TABLES:
-        for column in public.c:
-            if column.name.endswith(("user_id", "_by_id", "owner_id")):
-                mentioned.update(connection.scalars(select(column).distinct()))
-    for assets in connection.scalars(select(releases.c.assets)):
-        mentioned.update(asset["uploader_id"] for asset in assets or ())
-    auto_merge = pull_requests.c.auto_merge
-    mentioned.update(
-        each["enabled_by_id"] for each in connection.scalars(select(auto_merge).where(auto_merge.is_not(None)))
-    )
-    if unmentioned := [{"user": each} for each in connection.scalars(select(users.c.id)) if each not in mentioned]:
-        connection.execute(users.delete().where(users.c.id == bindparam("user")), unmentioned)
+def _drop_unmentioned_users(context: Context) -> None:
+    """They are found outside the write lock. Each is checked again as it goes, since a webhook may have named it."""
+    with context.db.read() as connection:
+        found = set(connection.scalars(select(users.c.id).where(*_UNMENTIONED)))
+        ids = sorted(found and found - _mentioned_in_json(connection))
+    for start in range(0, len(ids), _ROWS_PER_TRANSACTION):
+        chosen = users.c.id.in_(ids[start : start + _ROWS_PER_TRANSACTION])
+        with context.db.write() as connection:
+            connection.execute(users.delete().where(chosen, *_UNMENTIONED))
+
+
+def _mentioned_in_json(connection: Connection) -> set[int]:
+    assets, auto_merge = releases.c.assets, pull_requests.c.auto_merge
+    uploads = connection.scalars(select(assets).where(cast(assets, Text) != "[]")).all()
+    merges = connection.scalars(select(auto_merge).where(auto_merge.is_not(None))).all()
+    return {asset["uploader_id"] for each in uploads for asset in each or ()} | {
+        each["enabled_by_id"] for each in merges
+    }

@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from service.db.tables import mirror as t
 from service.db.tables import whole_schema
+from service.db.tables.mirror import USER_COLUMNS
 from service.simulator import Counts, seed_repository
 
 WORLD = Counts(issues=4, pulls=2, comments=6, reviews=2, review_comments=2, releases=1, discussions=1)
@@ -77,3 +79,25 @@ def test_purge_removes_every_trace_and_stays_in_force(github, gapless, repos):
     gapless.cli("repos", "enable", "acme/secret-lab")
     gapless.work()
     assert gapless.differences(secret, kept) == []
+
+
+@pytest.mark.both_databases
+def test_purge_drops_only_the_users_whom_no_other_row_names(gapless, repos):
+    secret, kept = repos
+    places = [column for column in USER_COLUMNS if not column.primary_key]
+    ids = range(1, len(places) + 5)
+    in_assets, in_auto_merge, assignee, unnamed = ids[-4:]
+    with gapless.context.db.write() as connection:
+        connection.execute(t.users.insert(), [{"id": each} for each in ids])
+        for user_id, column in enumerate(places, 1):
+            row = {each.name: 9000 + user_id for each in column.table.primary_key}
+            row |= {"repository_id": kept.id} if "repository_id" in row else {"full_name": "acme/third"}
+            connection.execute(column.table.insert().values(row | {column.name: user_id}))
+        connection.execute(t.releases.update().values(assets=[{"uploader_id": in_assets}]))
+        connection.execute(t.pull_requests.update().values(auto_merge={"enabled_by_id": in_auto_merge}))
+        assigned = [(kept.id, 1, assignee), (secret.id, 1, unnamed)]
+        connection.execute(t.issue_assignees.insert().values(assigned))
+
+    gapless.cli("repos", "purge", "acme/secret-lab", "--yes")
+
+    assert gapless.column("select id from users where id < 100 order by id") == list(ids[:-1])

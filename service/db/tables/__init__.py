@@ -2,10 +2,16 @@
 
 import importlib
 import pkgutil
+from typing import Any
 
-from sqlalchemy import MetaData
+from sqlalchemy import Index, MetaData, text
 
 metadata = MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s"})
+
+
+def partial_index(name: str | None, *columns: Any, where: str, unique: bool = False) -> Index:
+    """A query must spell `where` out to use it: neither database matches it with a bound parameter."""
+    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
 
 
 def whole_schema() -> MetaData:

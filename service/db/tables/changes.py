@@ -1,11 +1,9 @@
 """The change feed."""
 
-from sqlalchemy import BigInteger, Column, Index, Table, Text, text
+from sqlalchemy import BigInteger, Column, Index, Table, Text
 
-from service.db.tables import metadata
+from service.db.tables import metadata, partial_index
 from service.db.types import Json, Seconds, Serial
-
-_SWEPT = text("origin = 'sweep'")
 
 changes = Table(
     "changes",
@@ -24,6 +22,6 @@ changes = Table(
     Column("request_id", Text),
     Index(None, "repository_id", "seq"),
     Index(None, "at"),
-    Index("ix_changes_swept", "at", sqlite_where=_SWEPT, postgresql_where=_SWEPT),
+    partial_index("ix_changes_swept", "at", where="origin = 'sweep'"),
     sqlite_autoincrement=True,
 )

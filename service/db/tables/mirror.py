@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Boolean, Column, Index, PrimaryKeyConstraint, Table, Text, func, text
 from sqlalchemy.types import TypeEngine
 
-from service.db.tables import metadata
+from service.db.tables import metadata, partial_index
 from service.db.types import Json, Seconds, Timestamp
 
 
@@ -149,6 +149,7 @@ pull_requests = _mirrored(
     *_columns(Text, "issue_node_id state_reason"),
     *_columns(Json, "reactions performed_via_github_app"),
     *_counted("pull_requests"),
+    partial_index("ix_pull_requests_auto_merge", "repository_id", where="auto_merge IS NOT NULL"),
     _by_state(),
     Index(None, "repository_id", "created_at", "number"),
     Index(None, "repository_id", "updated_at", "number"),
@@ -248,6 +249,12 @@ PUBLIC_TABLES = (
     *(issue_labels, issue_assignees, pull_request_labels, pull_request_assignees),
     *(pull_request_reviewers, discussion_labels),
 )
+
+#: Every column that names a user. Each is indexed, so that `repos purge` can tell whom nothing mentions.
+USER_COLUMNS = [c for table in PUBLIC_TABLES for c in table.c if c.name.endswith(("user_id", "_by_id", "owner_id"))]
+for _column in USER_COLUMNS:
+    if not _column.primary_key:  # A link table has its index already.
+        partial_index(None, _column, where=f"{_column.name} IS NOT NULL")
 
 tombstones = Table(
     "tombstones",

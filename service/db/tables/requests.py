@@ -27,4 +27,5 @@ requests = Table(
     Column("finished_at", Seconds),
     Index(None, "outcome", "deadline_at"),
     Index(None, "created_at"),
+    Index(None, "repository_id"),
 )

@@ -7,6 +7,7 @@ migration alone defines them; here they are described just well enough to query.
 from sqlalchemy import BigInteger, Index, Integer, column, func, table, text
 
 from service.db.tables import mirror as t
+from service.db.tables import partial_index
 
 #: One row for each title, body and comment. On PostgreSQL it holds the `words` too.
 search_posts = table(
@@ -26,8 +27,7 @@ for _threads in (t.issues, t.pull_requests):
     Index(None, _threads.c.repository_id, _threads.c.state, _threads.c.created_at, _threads.c.number)
     _by_comments = (_threads.c.repository_id, text("coalesce(comments, 0)"), _threads.c.number, _threads.c.state)
     Index(f"ix_{_threads.name}_comments", *_by_comments)
-    _planned = text("milestone_id IS NOT NULL")
-    Index(None, _threads.c.milestone_id, _threads.c.state, sqlite_where=_planned, postgresql_where=_planned)
+    partial_index(None, _threads.c.milestone_id, _threads.c.state, where="milestone_id IS NOT NULL")
 for _comments in (t.issue_comments, t.review_comments):
     Index(None, _comments.c.repository_id, _comments.c.id)
     Index(None, _comments.c.repository_id, _comments.c.updated_at, _comments.c.id)

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text
 
-from service.db.tables import metadata
+from service.db.tables import metadata, partial_index
 from service.db.types import Json, Seconds, Serial
 
 scans = Table(
@@ -19,6 +19,7 @@ scans = Table(
     Column("census", Json),  # Where a census under way resumes.
     Column("count_gap", BigInteger, nullable=False, server_default="0"),  # What no census could explain.
     Column("problem", Text),  # Why this kind cannot be read.
+    partial_index("ix_scans_problem", "kind", where="problem IS NOT NULL"),
 )
 
 doubts = Table(

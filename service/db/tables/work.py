@@ -1,12 +1,11 @@
 """What is owed, what failed and what happened."""
 
-from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, Table, Text, text
+from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, Table, Text
 
-from service.db.tables import metadata
+from service.db.tables import metadata, partial_index
 from service.db.types import Json, Seconds, Serial
 
-_PENDING = text("status = 'pending'")
-_OPEN = text("state = 'open'")
+GIVEN_UP = "status IN ('dead', 'dismissed')"
 
 deliveries = Table(
     "deliveries",
@@ -27,7 +26,8 @@ deliveries = Table(
     Column("number", BigInteger),
     Column("subjects", Text),  # " kind:key " for each object whose text the payload holds.
     Column("payload", LargeBinary),  # Zstandard; null once erased.
-    Index("ix_deliveries_pending", "id", sqlite_where=_PENDING, postgresql_where=_PENDING),
+    partial_index("ix_deliveries_pending", "id", where="status = 'pending'"),
+    partial_index("ix_deliveries_given_up", "id", where=GIVEN_UP),
     Index(None, "repository_id", "number"),
     Index(None, "received_at"),
     sqlite_autoincrement=True,
@@ -69,7 +69,8 @@ dead_letters = Table(
     Column("state", Text, nullable=False),
     Column("closed_at", Seconds),
     Column("note", Text),
-    Index("ix_dead_letters_open", "kind", "subject", unique=True, sqlite_where=_OPEN, postgresql_where=_OPEN),
+    partial_index("ix_dead_letters_open", "kind", "subject", where="state = 'open'", unique=True),
+    Index(None, "repository_id"),
     sqlite_autoincrement=True,
 )
 
