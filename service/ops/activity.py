@@ -9,9 +9,11 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, Row, case, cast, f
 
 from service.db.tables.changes import changes
 from service.db.tables.mirror import repositories
-from service.db.tables.work import deliveries
+from service.db.tables.work import GIVEN_UP, deliveries
+from service.github import wire
 from service.mirror.access import Access
-from service.work.inbox import Delivery, Status, Via
+from service.mirror.records import Malformed
+from service.work.inbox import IS_PENDING, Delivery, Status, Via
 
 
 class Period(NamedTuple):
@@ -29,6 +31,9 @@ PERIODS = {
     "1h": Period("hour", 30, 120),
     "24h": Period("24 hours", 48, 1800),
 }
+
+#: The condition of the partial index that finds each of these statuses.
+_RARE: dict[object, Any] = {Status.PENDING: IS_PENDING} | dict.fromkeys((Status.DEAD, Status.DISMISSED), text(GIVEN_UP))
 
 
 @dataclass
@@ -86,6 +91,8 @@ def latest_deliveries(
     """Newest first and without payloads: those whose columns have the values in `equal`."""
     c = deliveries.c
     chosen = select(c.id).where(access.limit(connection, c.repository_id), *(c[name] == equal[name] for name in equal))
+    if (status := equal.get("status")) in _RARE:
+        chosen = chosen.where(_RARE[status])
     if repository_ids is not None:
         chosen = chosen.where(c.repository_id.in_(repository_ids))
     query = (
@@ -95,6 +102,16 @@ def latest_deliveries(
         .where(c.id.in_(chosen.order_by(c.id.desc()).limit(limit).offset(skip).correlate(None)))
     )
     return connection.execute(query.order_by(c.id.desc())).all()
+
+
+def delivery_payload(connection: Connection, delivery_id: int) -> Any:
+    """Its JSON, or its text if that cannot be parsed, which may be why it died. None once it is erased."""
+    if not (body := delivery_body(connection, delivery_id)):
+        return None
+    try:
+        return wire.decode(body)
+    except Malformed:
+        return body.decode(errors="replace")
 
 
 def delivery_body(connection: Connection, delivery_id: int) -> bytes | None:

@@ -14,14 +14,14 @@ from service.db.tables.work import dead_letters as table
 from service.db.tables.work import deliveries
 from service.db.tables.work import tasks as tasks_table
 from service.errors import GaplessError, UsageError
-from service.github import wire
 from service.mirror.access import OPERATOR, Access
 from service.mirror.kinds import BY_NAME
 from service.mirror.records import Ref
+from service.ops import activity
 from service.ops.handlers import HANDLERS
 from service.ops.replay import requeue
 from service.sync import AUDIT, doubts
-from service.work import backoff, dead_letters, inbox, tasks
+from service.work import backoff, dead_letters, tasks
 from service.work.dead_letters import DELIVERY, JOB, OPEN, ROW
 from service.work.inbox import Status
 from service.work.requests import TASK_PREFIX
@@ -99,10 +99,8 @@ def payload(context: Context, letter: Letter) -> Any:
     with context.db.read() as connection:
         if letter.kind != DELIVERY:
             return _task_payload(connection, letter)
-        query = select(*(deliveries.c[name] for name in inbox.Delivery._fields))
-        row = connection.execute(query.where(deliveries.c.guid == letter.subject)).first()
-    body = inbox.Delivery(*row).body() if row else None
-    return wire.decode(body) if body else None
+        delivery_id = connection.scalar(select(deliveries.c.id).where(deliveries.c.guid == letter.subject))
+        return activity.delivery_payload(connection, delivery_id) if delivery_id else None
 
 
 def replay(context: Context, letter: Letter) -> None:

@@ -1,6 +1,7 @@
 import pytest
 
 from service.sync import SYNC
+from service.work import inbox
 
 
 @pytest.mark.both_databases
@@ -69,3 +70,10 @@ def test_a_misspelt_kind_is_refused_rather_than_shown_as_no_letters(gapless, bur
 
     assert "Choose from delivery" in gapless.cli("dlq", "list", "--kind", "snyc").stderr
     assert len(gapless.cli_json("dlq", "list", "--kind", "retired", "--kind", "sync")) == 1
+
+
+def test_a_letter_whose_payload_is_not_json_shows_it_as_text(gapless, bury):
+    with gapless.context.db.write() as connection:
+        inbox.add(connection, [inbox.entry("guid", "issues", b'{"cut short\xff')])
+
+    assert gapless.cli_json("dlq", "show", bury("delivery", "guid"))["payload"] == '{"cut short\ufffd'
