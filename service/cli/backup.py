@@ -8,6 +8,7 @@ import click
 from service.cli.common import json_option, print_json
 from service.context import Context
 from service.db import schema
+from service.db.engine import Database
 from service.errors import UsageError
 from service.ops import backup, rotation
 from service.settings import load_settings
@@ -23,14 +24,15 @@ def command() -> None:
 @json_option
 def create(file: Path, as_json: bool) -> None:
     """Write a snapshot to FILE, which must be new. The mirror can stay up."""
-    context = Context.open(load_settings())
-    with closing(context.db) as db:
+    settings = load_settings()
+    settings.require_database()
+    with closing(Database(settings)) as db:
         with db.read() as connection:
             revision = schema.current_revision(connection)  # An older one will do: people back up to upgrade.
         if revision is None:
             raise UsageError(f"The database at {db.location} is empty. Check DATABASE_URL and GAPLESS_HOME.")
         backup.create(db, file)
-    size, settings = file.stat().st_size, context.settings
+    size = file.stat().st_size
     if as_json:
         print_json({"file": str(file), "bytes": size, "database": db.location, "schema": revision})
         return

@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 import msgspec
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from service import logs
@@ -18,12 +19,17 @@ from service.settings import Settings, load_settings
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_BREAK = re.compile(r"[\t\n]")
+_GAP = "  "
+_PIPE_WIDTH = 10_000
 
 
 def open_context(*, migrate: bool = False, settings: Settings | None = None) -> Context:
     """Closed when the command ends. A command reports for itself, so it logs only errors unless told otherwise."""
     settings = settings or load_settings()
     logs.configure(settings.gapless_log_level if "gapless_log_level" in settings.model_fields_set else "error")
+    if not migrate:
+        settings.require_database()
     context = Context.open(settings)
     click.get_current_context().call_on_close(context.db.close)
     if migrate:
@@ -44,12 +50,21 @@ def printable(text: object) -> str:
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Cells are plain text, never markup. Piped output is not wrapped."""
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for column in columns:
-        table.add_column(column, overflow="fold")
+    console, cells = Console(), [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(columns, *cells, strict=True)]
+    room = console.width if console.is_terminal else _PIPE_WIDTH
+    if sum(widths) + len(_GAP) * (len(widths) - 1) > room or any(_BREAK.search("".join(row)) for row in cells):
+        lines = _wrapped(console if console.is_terminal else Console(width=room), columns, cells)
+    else:  # Rich takes a third of a millisecond to lay out a row, so it gets only what needs wrapping.
+        lines = [_GAP.join(map(set_cell_size, row, widths)) for row in (columns, *cells)]
+        lines[0] = click.style(lines[0].rstrip(), bold=True)
+    click.echo("\n".join(line.rstrip() for line in lines), color=console.is_terminal)
+
+
+def _wrapped(console: Console, columns: Sequence[str], rows: list[list[str]]) -> list[str]:
+    table = Table(*(Column(name, overflow="fold") for name in columns), box=None, pad_edge=False, header_style="bold")
     for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else Text(printable(cell)) for cell in row))
-    console = Console()
-    with (console := console if console.is_terminal else Console(width=10_000)).capture() as capture:
+        table.add_row(*map(Text, row))
+    with console.capture() as capture:
         console.print(table)
-    click.echo("\n".join(line.rstrip() for line in capture.get().splitlines()), color=console.is_terminal)
+    return capture.get().splitlines()

@@ -60,9 +60,10 @@ def _print_vitals(report: Report) -> None:
 def _print_repositories(report: Report) -> None:
     stalest = sorted(report.repositories, key=lambda each: (each.mirror_state == "disabled", each.last_swept_at or 0))
     rows = [
-        (each.full_name, each.mirror_state, ago(each.last_swept_at), ago(each.last_verified_at)) for each in stalest
+        (each.full_name, each.mirror_state, ago(each.last_swept_at), ago(each.last_verified_at))
+        for each in stalest[:_MOST_REPOSITORIES]
     ]
     if rows:
-        print_table(["Repository", "State", "Swept", "Audited"], rows[:_MOST_REPOSITORIES])
-        more = len(rows) - _MOST_REPOSITORIES
+        print_table(["Repository", "State", "Swept", "Audited"], rows)
+        more = len(stalest) - len(rows)
         click.echo(f"And {more:,} more, which `gapless repos list` shows.\n" if more > 0 else "")

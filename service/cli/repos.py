@@ -7,7 +7,6 @@ from sqlalchemy import Connection
 
 from service.cli.common import json_option, open_context, print_json, print_table
 from service.mirror import completeness, counts, repositories
-from service.mirror.repositories import Repository
 from service.ops import purge
 from service.sync import DISCOVER
 from service.words import ago, counted
@@ -92,8 +91,8 @@ def _switch(
     patterns: Sequence[str], move: Callable[[Connection, Collection[int]], list[int]], done: str, as_json: bool
 ) -> None:
     with open_context().db.write() as connection:
-        chosen: list[Repository] = repositories.matching(connection, patterns)
-        moved = move(connection, [each.id for each in chosen])
+        chosen = repositories.matching(connection, patterns)
+        moved = set(move(connection, [each.id for each in chosen]))
         if moved and move is repositories.enable:
             tasks.ask(connection, DISCOVER, hurry=True)
     if as_json:

@@ -1,8 +1,15 @@
+from contextlib import closing
+
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 
+from service.db import schema
+from service.db.engine import Database
 from service.db.tables import whole_schema
+from service.settings import Settings
 
 
 @pytest.mark.both_databases
@@ -18,7 +25,9 @@ def test_the_migrations_produce_the_tables_that_the_code_expects(gapless):
 
 def test_migrate_creates_the_default_database_and_may_be_repeated(gapless, tmp_path):
     gapless.environment |= {"DATABASE_URL": None, "GAPLESS_HOME": str(tmp_path / "new home")}
-    assert "gapless migrate" in gapless.cli("repos", "list").stderr
+    for words in (["repos", "list"], ["backup", "create", "copy"]):
+        assert "There is no database at" in gapless.cli(*words).stderr
+    assert not (tmp_path / "new home").exists()
 
     first, second = gapless.cli_json("migrate"), gapless.cli_json("migrate")
 
@@ -30,8 +39,8 @@ def test_migrate_creates_the_default_database_and_may_be_repeated(gapless, tmp_p
 def test_a_schema_from_a_newer_version_is_refused_with_the_remedy(gapless):
     gapless.execute("update alembic_version set version_num = '9999'")
 
-    for command in (["migrate"], ["repos", "list"]):
-        result = gapless.cli(*command)
+    for words in (["migrate"], ["repos", "list"]):
+        result = gapless.cli(*words)
         assert result.exit_code == 2
         assert "Upgrade Gapless" in result.stderr
 
@@ -43,3 +52,19 @@ def test_an_unreachable_database_is_one_line(gapless):
 
     [line] = result.stderr.splitlines()
     assert (result.exit_code, "DATABASE_URL" in line, "hunter2" in line) == (1, True, False)
+
+
+def test_rows_stored_before_the_growth_indexes_open_whole(postgresql, tmp_path):
+    with postgresql.database(migrated=False) as empty:
+        for url in (f"sqlite:///{tmp_path / 'old.db'}", empty):
+            with closing(Database(Settings(database_url=url, _env_file=None))) as db:
+                with db.write() as connection:
+                    config = Config(attributes={"connection": connection})
+                    config.set_main_option("script_location", str(schema.MIGRATIONS))
+                    command.upgrade(config, "0005")
+                    connection.exec_driver_sql("INSERT INTO issues (repository_id, number, user_id) VALUES (1, 7, 3)")
+
+                schema.migrate(db)
+
+                with db.read() as connection:
+                    assert connection.exec_driver_sql("SELECT number FROM issues WHERE user_id = 3").all() == [(7,)]
