@@ -70,6 +70,10 @@ class Folder:
         self._usable: dict[str, bool] = {"": True}
         self._made: set[str] = set()
 
+    def owner(self) -> int:
+        """The id of the repository that the manifest names, or 0 if there is no manifest yet."""
+        return manifest.repository_of(self.base + MANIFEST) if _status(self.base + MANIFEST) else 0
+
     def load(self) -> bool:
         """Read the manifest and take over from a killed run. False if the folder itself is not ours to use."""
         if not self._is_usable(self.name):
@@ -78,7 +82,7 @@ class Folder:
             os.unlink(self.base + _SCRATCH)
         if _status(self.base + MANIFEST):
             self._sign(MANIFEST)
-            self.repository_id = manifest.repository_of(self.base + MANIFEST)
+            self.repository_id = self.owner()
             lines = self.read(MANIFEST).partition(b"\n")[2]
             self.entries = {entry.path: entry for entry in manifest.decode_entries(self.base + MANIFEST, lines)}
         if _status(self.base + _JOURNAL):

@@ -4,6 +4,7 @@ It holds no time and nothing about this machine, so it can be committed with the
 """
 
 from collections.abc import Iterable
+from typing import Annotated
 
 import msgspec
 
@@ -20,7 +21,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False, frozen=True):
 
 
 class _Header(msgspec.Struct):
-    repository_id: int
+    repository_id: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
 class Damaged(GaplessError):

@@ -3,27 +3,30 @@
 import fcntl
 import os
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sqlalchemy import Connection
+from sqlalchemy import ColumnElement, Connection, func, select, true
 
 from service import changes
-from service.archive import checkpoints, layout, manifest, news, standing
+from service.archive import checkpoints, layout, news, standing
 from service.archive.checkpoints import Checkpoint, Checkpoints
-from service.archive.folder import MANIFEST, Folder, clear_pending, existing_folders
+from service.archive.folder import Folder, clear_pending, existing_folders
 from service.archive.manifest import Damaged
 from service.archive.repository import RepositoryArchive
 from service.archive.standing import Standing
 from service.db.engine import Database
+from service.db.tables.mirror import repositories as table
 from service.errors import GaplessError, UsageError
 from service.mirror import filing, repositories
 from service.mirror.filing import Counted
+from service.mirror.names import is_pattern
 from service.mirror.repositories import State
 from service.words import counted
 
 _OBSTACLES_NAMED = 5
+_MOST_LOOKUPS = 1000  # Past this many names, it is as quick to load every repository.
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ def update(db: Database, archive: Archive, only: Collection[int] | None = None) 
         _refuse_mistakes(connection, archive)
     try:
         with _locked(archive.root), db.snapshot() as connection:
+            clear_pending(archive.root)
             outcomes = _Pass(connection, archive).run(only)
             archive.checkpoints.save()
             return outcomes
@@ -80,10 +84,24 @@ def _refuse_mistakes(connection: Connection, archive: Archive) -> None:
         )
 
 
+def _concerned(connection: Connection, archive: Archive, folders: list[str]) -> ColumnElement[bool]:
+    """The repositories that were named or have a folder, and any others with a claim to the same names."""
+    names = [name.lower() for name in (*archive.patterns, *folders)]
+    if not archive.patterns or any(map(is_pattern, archive.patterns)) or len(names) > _MOST_LOOKUPS:
+        return true()
+    owners = []
+    for folder in folders:
+        with suppress(Damaged):  # The pass reports it.
+            owners.append(Folder(archive.root, folder).owner())
+    name = func.lower(table.c.full_name)
+    return name.in_([*names, *connection.scalars(select(name).where(table.c.id.in_(owners)))])
+
+
 class _Pass:
     def __init__(self, connection: Connection, archive: Archive) -> None:
         self.connection, self.archive = connection, archive
-        self.standings = standing.load(connection)
+        self.folders = existing_folders(archive.root)
+        self.standings = standing.load(connection, _concerned(connection, archive, self.folders))
         self.cursor = changes.newest(connection)
         # If a name has been reused, its present holder gets the folder.
         ranked = sorted(self.standings.values(), key=lambda each: (each.repository.active, each.repository.id))
@@ -94,8 +112,7 @@ class _Pass:
         self.waiting: set[int] = set()  # Renamed, but not to be moved until the mirror is whole.
 
     def run(self, only: Collection[int] | None) -> list[Outcome]:
-        clear_pending(self.archive.root)
-        outcomes = [self._clear(name) for name in existing_folders(self.archive.root)]
+        outcomes = [self._clear(name) for name in self.folders]
         outcomes += [
             self._write(each)
             for key, each in self.standings.items()
@@ -107,8 +124,7 @@ class _Pass:
         """Remove our files from a folder whose repository was purged or renamed, or is not in this mirror."""
         folder = Folder(self.archive.root, name)
         try:
-            owner = manifest.repository_of(folder.base + MANIFEST) if os.path.lexists(folder.base + MANIFEST) else 0
-            if not self._is_abandoned(name, self.standings.get(owner)):
+            if not self._is_abandoned(name, self.standings.get(folder.owner())):
                 return None
             folder.load()
         except Damaged as damage:

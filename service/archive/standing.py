@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import ColumnElement, Connection
 
 from service.mirror import completeness, filing, repositories
 from service.mirror.repositories import Repository, State
@@ -35,11 +35,11 @@ class Standing(NamedTuple):
         return found + self.gaps
 
 
-def load(connection: Connection) -> dict[int, Standing]:
-    """Every repository, by id."""
+def load(connection: Connection, *conditions: ColumnElement[bool]) -> dict[int, Standing]:
+    """Matching repositories, by id."""
     unread, gaps = completeness.unreadable(connection), completeness.gaps(connection)
-    vouched = filing.with_whole_history(connection)
+    vouched = filing.with_whole_history(connection, *conditions)
     return {
         each.id: Standing(each, each.id in vouched, unread.get(each.id, ()), gaps.get(each.id, []))
-        for each in repositories.where(connection)
+        for each in repositories.where(connection, *conditions)
     }

@@ -40,10 +40,9 @@ def create(name: str, admin: bool, merge: bool, names: Sequence[str], expires: s
     with open_context(migrate=True).db.write() as connection:
         token = tokens.create(connection, name, scopes, patterns, expires_at)
         row = next(row for row in tokens.listed(connection) if row.name == name)
-        mirrored = [each.full_name for each in repositories.where(connection)]
-    for pattern in patterns:
-        if not any(repositories.matches(each, [pattern]) for each in mirrored):
-            click.echo(f"Warning: no mirrored repository matches {pattern!r} yet. Check the spelling.", err=True)
+        unmatched = [pattern for pattern in patterns if not repositories.among(connection, [pattern])]
+    for pattern in unmatched:
+        click.echo(f"Warning: no mirrored repository matches {pattern!r} yet. Check the spelling.", err=True)
     if as_json:
         print_json(_shown(row) | {"token": token})
     else:

@@ -76,9 +76,9 @@ def counted_releases(connection: Connection, repository_id: int, counted: Counte
     ]
 
 
-def with_whole_history(connection: Connection) -> set[int]:
-    """The ids of the repositories whose release history the mirror can vouch for."""
-    return set(connection.scalars(select(repositories.c.id).where(filing.vouched_for(repositories.c.id))))
+def with_whole_history(connection: Connection, *conditions: ColumnElement[bool]) -> set[int]:
+    """The ids of the matching repositories whose release history the mirror can vouch for."""
+    return set(connection.scalars(select(repositories.c.id).where(*conditions, filing.vouched_for(repositories.c.id))))
 
 
 @cache  # Building the rule takes longer than running it on a small repository.

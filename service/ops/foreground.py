@@ -9,6 +9,7 @@ from sqlalchemy import Row, select
 
 from service.context import Context
 from service.db import facts
+from service.db.tables.mirror import repositories as repositories_table
 from service.db.tables.work import tasks as table
 from service.github import budget
 from service.github.faults import Limited
@@ -59,16 +60,16 @@ class _Sweep:
 
     def owed(self) -> list[Row[Any]]:
         with self.context.db.read() as connection:
-            scope = {
-                r.id for r in repositories.where(connection) if repositories.matches(r.full_name, self.patterns or "*")
-            }
-            rows = connection.execute(select(table).where(table.c.kind.in_(_ORDER))).all()
+            its = repositories_table.c.id == table.c.repository_id
+            query = select(table, repositories_table.c.full_name).outerjoin(repositories_table, its)
+            rows = connection.execute(query.where(table.c.kind.in_(_ORDER))).all()
         now = time.time()
 
         def is_ours(task: Row[Any]) -> bool:
             if task.kind == REFETCH and task.due_at > now and not task.attempts and not task.waiting_for:
                 return False  # It is waiting for GitHub's replicas, not for us.
-            return bool(task.repository_id in scope or task.kind == RECOVER or task.subject.endswith(self.subject))
+            named = task.full_name and repositories.matches(task.full_name, self.patterns or ["*"])
+            return bool(named or task.kind == RECOVER or task.subject.endswith(self.subject))
 
         ours = [task for task in rows if is_ours(task) and task.id not in self.given_up and task.id not in self.skipped]
         return sorted(ours, key=lambda task: (_ORDER.index(task.kind), task.turn, task.id))

@@ -72,7 +72,7 @@ def report(context: Context, access: Access = OPERATOR) -> Report:
     unlimited = access.patterns is None
     is_app, findings = _check_credentials(context)
     with context.db.read() as connection:
-        chosen = [each for each in repositories.where(connection) if access.allows(each.full_name)]
+        chosen = repositories.among(connection, access.patterns or ())
         visible = true() if unlimited else tasks.c.repository_id.in_([each.id for each in chosen])
         covering = None if unlimited else {each.mirror_installation_id for each in chosen}
         inbox, lanes = vitals.measure_inbox(connection), vitals.measure_queues(context, connection, visible)
