@@ -5,7 +5,7 @@ Rows go straight into the tables, so the search index is built but there is no c
 
 import itertools
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -50,30 +50,52 @@ def fill(
     pulls: int = 0,
     comments: int = 0,
     releases: int = 0,
+    reviews: int = 0,
+    discussions: int = 0,
+    users: int = USERS,
+    first_id: int = 1,
     seed: int = 0,
     end: float = _END,
 ) -> list[Filled]:
-    """The counts are totals, shared evenly among `acme/repo-0` and so on. History runs for five years up to `end`."""
+    """The counts are totals, shared evenly among `acme/repo-0` (whose id is `first_id`) and so on.
+
+    Each review and discussion comes with one comment. History runs for five years up to `end`.
+    """
+    totals = (issues, pulls, comments, releases, reviews, discussions)
     with db.write(durable=False) as connection:
-        world = _World(connection, random.Random(seed), int(end))
+        world = _World(connection, random.Random(seed), int(end), users)
         filled = [
-            world.repository(n, *(len(range(n, total, repositories)) for total in (issues, pulls, comments, releases)))
+            world.repository(first_id + n, f"repo-{n}", _Share(*(len(range(n, each, repositories)) for each in totals)))
             for n in range(repositories)
         ]
         world.flush()
-    if not db.is_sqlite:  # As autovacuum soon would.
-        with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-            connection.exec_driver_sql("VACUUM ANALYZE")
+    vacuum(db)
     return filled
 
 
+def vacuum(db: Database) -> None:
+    """As PostgreSQL's autovacuum soon would."""
+    if not db.is_sqlite:
+        with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            connection.exec_driver_sql("VACUUM ANALYZE")
+
+
+class _Share(NamedTuple):
+    issues: int
+    pulls: int
+    comments: int
+    releases: int
+    reviews: int
+    discussions: int
+
+
 class _World:
-    def __init__(self, connection: Connection, rng: random.Random, end: int) -> None:
-        self.connection, self.rng, self.end = connection, rng, end
+    def __init__(self, connection: Connection, rng: random.Random, end: int, users: int) -> None:
+        self.connection, self.rng, self.end, self.users = connection, rng, end, users
         self.ids = itertools.count(1_000_000)
         self.waiting: dict[Table, list[dict[str, Any]]] = defaultdict(list)
         self.words = rng.choices(VOCABULARY, [1 / (rank + 2) for rank in range(len(VOCABULARY))], k=400_000)
-        for n in range(USERS + 1):
+        for n in range(users + 1):
             who = {"login": f"user{n}" if n else "acme", "type": "User" if n else "Organization", "site_admin": False}
             self.add(t.users, id=n + 1, node_id=f"U_{n}", avatar_url=f"https://avatars.example/u/{n + 1}", **who)
 
@@ -83,7 +105,7 @@ class _World:
         return text[0].upper() + text[1:]
 
     def user(self) -> int:
-        return 2 + int(USERS * self.rng.random() ** 3)  # A few people write most of it.
+        return 2 + int(self.users * self.rng.random() ** 3)  # A few people write most of it.
 
     def add(self, table: Table, **row: Any) -> None:
         self.waiting[table].append(row)
@@ -100,15 +122,31 @@ class _World:
             _copy(self.connection, table, rows)
         self.waiting.clear()
 
-    def repository(self, n: int, issues: int, pulls: int, comments: int, releases: int) -> Filled:
-        self.repository_id, name, start = n + 1, f"repo-{n}", self.end - _YEARS
+    def repository(self, repository_id: int, name: str, share: _Share) -> Filled:
+        self.repository_id, start = repository_id, self.end - _YEARS
+        self.describe(name, start)
+        threads = share.issues + share.pulls
+        pull_numbers = self.rng.sample(range(1, threads + 1), share.pulls)
+        is_pull = set(pull_numbers).__contains__
+        replies = Counter(self.rng.randrange(threads) + 1 for _ in range(share.comments if threads else 0))
+        for number in range(1, threads + 1):
+            self.thread(number, start + (_YEARS - 86400) * number // threads, replies[number], is_pull(number))
+        for n in range(share.releases):
+            self.release(f"v{n // 50}.{n // 5 % 10}.{n % 5}", start + _YEARS * (n + 1) // share.releases)
+        for number in itertools.islice(itertools.cycle(pull_numbers), share.reviews):
+            self.review(number)
+        for n in range(share.discussions):
+            self.discussion(threads + 1 + n)
+        return Filled(repository_id, f"acme/{name}", threads)
+
+    def describe(self, name: str, start: int) -> None:
         self.add(
             t.repositories,
-            id=n + 1,
+            id=self.repository_id,
             name=name,
             full_name=f"acme/{name}",
             owner_id=1,
-            node_id=f"R_{n}",
+            node_id=f"R_{self.repository_id - 1}",
             html_url=f"https://github.example/acme/{name}",
             description=self.text(4, 10),
             private=True,
@@ -125,30 +163,33 @@ class _World:
             self.owned(t.milestones, number=m, title=f"v{m}.0", state="open", user_id=2, created_at=iso(start))
             for m in range(1, _MILESTONES + 1)
         ]
-        threads = issues + pulls
-        pull_numbers = set(self.rng.sample(range(1, threads + 1), pulls))
-        replies = [0] * threads
-        for _ in range(comments if threads else 0):
-            replies[self.rng.randrange(threads)] += 1
-        for number, count in enumerate(replies, 1):
-            self.thread(number, start + (_YEARS - 86400) * number // threads, count, number in pull_numbers)
-        for release in range(releases):
-            at = iso(start + _YEARS * (release + 1) // releases)
-            tag = f"v{release // 50}.{release // 5 % 10}.{release % 5}"
-            self.owned(
-                t.releases,
-                tag_name=tag,
-                name=tag,
-                body=self.text(20, 80),
-                target_commitish="main",
-                assets="[]",
-                draft=False,
-                prerelease=False,
-                user_id=self.user(),
-                created_at=at,
-                published_at=at,
-            )
-        return Filled(n + 1, f"acme/{name}", threads)
+
+    def release(self, tag: str, at: int) -> None:
+        self.owned(
+            t.releases,
+            tag_name=tag,
+            name=tag,
+            body=self.text(20, 80),
+            target_commitish="main",
+            assets="[]",
+            draft=False,
+            prerelease=False,
+            user_id=self.user(),
+            created_at=iso(at),
+            published_at=iso(at),
+        )
+
+    def review(self, number: int) -> None:
+        state, post = self.rng.choice(["approved", "commented", "changes_requested"]), self.post(self.end, self.end, 40)
+        review = {"user_id": post["user_id"], "state": state, "body": self.text(3, 10), "submitted_at": iso(self.end)}
+        review_id = self.owned(t.reviews, pull_number=number, **review)
+        self.owned(t.review_comments, pull_number=number, pull_request_review_id=review_id, path="README.md", **post)
+
+    def discussion(self, number: int) -> None:
+        opening, reply = self.post(self.end, self.end, 90), self.post(self.end, self.end, 40)
+        del opening["reactions"], reply["reactions"]
+        self.owned(t.discussions, number=number, title=self.text(4, 10), state="open", category_name="Q&A", **opening)
+        self.owned(t.discussion_comments, discussion_number=number, **reply)
 
     def post(self, created: int, updated: int, most_words: int) -> dict[str, Any]:
         return {

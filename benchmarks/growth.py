@@ -1,78 +1,111 @@
-"""Does any command or route that reads the mirror grow faster than the mirror does?
+"""Does any command, route or page grow faster than its job?
 
-Each is timed on a world of 5,000 repositories and a million rows, and on a tenth of that. They run in this
-process, so that Python's start-up cannot hide their growth.
+Each is timed on a world of 5,000 repositories and a million rows, and on a tenth of that, by turns, and its best
+times are compared. They run in this process, so that Python's start-up cannot hide their growth. Names narrow
+the run to a database, to routes, pages or commands, or to one command. GROWTH_SEED repeats an earlier run's worlds.
 """
 
+import gc
+import itertools
+import os
+import random
+import sys
 import time
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from unittest.mock import patch
 
-from benchmarks import bulk
+from benchmarks.growth_cases import CASES, Case, Command, uncovered
+from benchmarks.growth_world import Databases, World, built
+from benchmarks.support import parts
 from benchmarks.support.commands import scratch
-from benchmarks.support.report import Row, row
-from service.simulator import Simulator
-from tests.support.harness import Gapless
-from tests.support.servers import migrated_sqlite
+from benchmarks.support.report import Row, progress, row, show
+from benchmarks.support.storage import DATABASES
+from service.ops import rotation
+from tests.support import servers
 
-COMMANDS = (
-    *("health", "repos list", "dlq list", "token list", "watch list", "subscription list", "changes", "migrate"),
-    *("search deadlock", "search is:open", "replay --since 1h --dry-run", "repos purge acme/repo-7 --dry-run"),
-)
-_REPO = "/api/v3/repos/acme/repo-1"
-ROUTES = (
-    *("/healthz", "/api/health", "/metrics", "/api/changes", "/api/v3/user/repos", "/api/v3/search/issues?q=deadlock"),
-    *(_REPO, *(f"{_REPO}/{path}" for path in ("issues", "issues/comments", "pulls", "releases", "labels"))),
-)
-_NOISE_SECONDS = 0.005  # Below this, a ratio says nothing.
+GROUPS = ["commands", *dict.fromkeys(case.group for case in CASES)]
+_NOISE_SECONDS = 0.002  # Below this, a ratio says nothing.
 
 
-def run(quick: bool) -> list[Row]:
-    repositories = 500 if quick else 5000
-    small, large = dict(_times(repositories // 10, seed=11)), dict(_times(repositories, seed=12))
+def run(quick: bool, names: Collection[str] = ()) -> list[Row]:
+    """The worst for its job comes first."""
+    seed = int(os.environ.get("GROWTH_SEED") or random.randrange(10**6))
+    progress(f"Seed {seed}")
+    repositories, rows = 400 if quick else 5000, []
+    cases = [case for case in CASES if _is_chosen(case, set(names) - set(DATABASES))]
+    for database in [name for name in DATABASES if name in names] or DATABASES:
+        # The pause in which other processes notice a new secret would hide the rotation's own work.
+        with _worlds(database, repositories, seed) as worlds, patch.object(rotation, "SPREAD_SECONDS", 0):
+            if missing := uncovered(worlds[0].gapless.app, CASES):
+                raise RuntimeError(f"Nothing in benchmarks/growth_cases.py times these: {', '.join(missing)}")
+            rows += [(case, database, *best_times(case, worlds)) for case in cases]
+    rows.sort(key=lambda each: -_growth(*each[2:]) / each[0].job)
     return [
-        row(
-            f"{name}, {seconds * 1000:,.0f} ms at {repositories:,} repositories, against a tenth",
-            growth,
-            "x",
-            at_most=12,
-        )
-        for name, seconds in large.items()
-        if (growth := seconds / max(small[name], _NOISE_SECONDS))
+        row(f"Repositories in the large world, from seed {seed}", repositories, ""),
+        *(
+            row(
+                f"`{case}` on {DATABASES[database]}: {small * 1000:,.0f} ms, then {large * 1000:,.0f} ms",
+                _growth(small, large),
+                "x",
+                at_most=int(case.job),
+            )
+            for case, database, small, large in rows
+        ),
     ]
 
 
-def _times(repositories: int, *, seed: int) -> Iterator[tuple[str, float]]:
-    with (
-        scratch() as processes,
-        Simulator() as github,
-        Gapless(github, f"sqlite:///{migrated_sqlite(processes.folder)}", processes.folder, None) as gapless,
-    ):
-        sizes = {"issues": 40, "pulls": 20, "comments": 138, "releases": 2}  # 200 rows to a repository.
-        totals = {name: each * repositories for name, each in sizes.items()}
-        bulk.fill(gapless.context.db, repositories=repositories, seed=seed, **totals)
-        for command in COMMANDS:
-            yield f"`gapless {command}`", _best(partial(_command, gapless, command))
-        for path in ROUTES:
-            yield f"`GET {path}`", _best(partial(_get, gapless, path))
-        yield "`gapless repos purge`", _best(partial(_command, gapless, "repos purge acme/repo-7 --yes"), tries=1)
-
-
-def _command(gapless: Gapless, command: str) -> None:
-    result = gapless.cli(*command.split())
-    if result.exit_code > (command == "health"):  # With no workers, `health` rightly calls for a person.
-        raise RuntimeError(f"`gapless {command}` failed: {result.stderr}")
-
-
-def _get(gapless: Gapless, path: str) -> None:
-    if (status := gapless.get(path).status_code) != 200:
-        raise RuntimeError(f"{path} answered {status}.")
-
-
-def _best(action: Callable[[], None], tries: int = 3) -> float:
-    times = []
-    for _ in range(tries):
-        started = time.process_time()
+def best_times(case: Case, worlds: list[World], clock: Callable[[], float] = time.perf_counter) -> list[float]:
+    """Taking turns spreads a busy moment of the machine over both worlds."""
+    times: dict[World, list[float]] = {world: [] for world in worlds}
+    for n, world in itertools.product(range(case.tries), worlds):
+        world.values["n"] = n
+        action = case.prepare(world)
+        started = clock()
         action()
-        times.append(time.process_time() - started)
-    return min(times)
+        times[world].append(clock() - started)
+    return [min(each) for each in times.values()]
+
+
+def _growth(small: float, large: float) -> float:
+    return large / max(small, _NOISE_SECONDS)
+
+
+def _is_chosen(case: Case, names: set[str]) -> bool:
+    return not names or case.group in names or ("commands" in names and isinstance(case, Command))
+
+
+@contextmanager
+def _worlds(database: str, repositories: int, seed: int) -> Iterator[list[World]]:
+    with scratch() as processes, _databases(database, processes.folder) as databases, ExitStack() as stack:
+        worlds = []
+        for size in (repositories // 10, repositories):
+            progress(f"Building {size:,} repositories on {DATABASES[database]}")
+            world = built(databases, processes.folder / str(size), size, seed=seed + size, subject_seed=seed)
+            worlds.append(stack.enter_context(world))
+        gc.freeze()  # Or the collector's walks over the simulated GitHub would count as our time.
+        yield worlds
+
+
+@contextmanager
+def _databases(database: str, folder: Path) -> Iterator[Databases]:
+    files = (f"sqlite:///{folder / f'{n}.db'}" for n in itertools.count())
+
+    @contextmanager
+    def sqlite(migrated: bool) -> Iterator[str]:
+        url = next(files)
+        if migrated:
+            servers.migrate(url)
+        yield url
+
+    if database == "sqlite":
+        yield sqlite
+    else:
+        with servers.Postgres() as server:
+            yield lambda migrated: server.database(migrated=migrated)
+
+
+if __name__ == "__main__":
+    options = parts.begin("benchmarks.growth", __doc__, [*DATABASES, *GROUPS])
+    sys.exit(show(run(options.quick, options.names), quick=options.quick, as_json=options.json))

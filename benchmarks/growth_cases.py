@@ -1,0 +1,225 @@
+"""What `growth` times, and each one's job. A line's `{name}` comes from the world, and `{n}` counts its tries."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+import click
+from flask import Flask
+
+from benchmarks.growth_world import SUBJECT, World
+from service.cli import main
+from service.web import webhooks
+from tests.support.harness import ADMIN_TOKEN
+
+ENDLESS = ("up", "demo")  # `startup` times how long they take to serve.
+
+
+class Job(IntEnum):
+    """How many times as long it may take in a world of ten times the size."""
+
+    ONE = 2  # One object, one repository or one page of results.
+    ALL = 12
+
+
+ONE, ALL = Job
+
+
+@dataclass(frozen=True)
+class Command:
+    line: str
+    job: Job = ONE
+    tries: int = 5
+    statuses: tuple[int, ...] = (0,)
+
+    def __str__(self) -> str:
+        return f"gapless {self.line}"
+
+    @property
+    def group(self) -> str:
+        return self.line.split()[0]
+
+    def prepare(self, world: World) -> Callable[[], None]:
+        return partial(world.command, *(w.format_map(world) for w in shlex.split(self.line)), statuses=self.statuses)
+
+
+class Restore(Command):
+    """Into a database of its own."""
+
+    def prepare(self, world: World) -> Callable[[], None]:
+        restore, usual = super().prepare(world), world.gapless.environment
+        world.gapless.environment = usual | {"DATABASE_URL": world.unused_database()}
+
+        def once() -> None:
+            restore()
+            world.gapless.environment = usual
+
+        return once
+
+
+@dataclass(frozen=True)
+class Route:
+    line: str
+    job: Job = ONE
+    statuses: tuple[int, ...] = (200,)
+    fields: dict[str, str] = field(default_factory=dict)
+    limited: bool = False  # Ask with a token that may read only the subject.
+    tries = 7
+    group = "routes"
+
+    def __str__(self) -> str:
+        return self.line + (" (limited token)" if self.limited else "")
+
+    def prepare(self, world: World) -> Callable[[], None]:
+        method, path = self.line.format_map(world).split(" ", 1)
+        options = self.options(world, {name: value.format_map(world) for name, value in self.fields.items()})
+
+        def ask() -> None:
+            response = world.browser.open(path, method=method, buffered=True, **options)
+            if response.status_code not in self.statuses:
+                raise RuntimeError(f"{method} {path} answered {response.status_code}: {response.text[:500]}")
+
+        return ask
+
+    def options(self, world: World, fields: dict[str, str]) -> dict[str, Any]:
+        token = world["limited_token"] if self.limited else ADMIN_TOKEN
+        return {"headers": {"Authorization": f"Bearer {token}"}, "json": fields or None}
+
+
+class Page(Route):
+    group = "pages"
+
+    def options(self, world: World, fields: dict[str, str]) -> dict[str, Any]:
+        form = fields | {"csrf_token": world.csrf_token()}
+        return {"data": form} if self.line.startswith("POST") else {}
+
+
+class Webhook(Route):
+    def options(self, world: World, fields: dict[str, str]) -> dict[str, Any]:
+        webhook = world.new_webhook()
+        return {"data": webhook.body, "headers": webhook.headers}
+
+
+Case = Command | Route
+_MOVED = (303,)
+
+_OF_A_REPOSITORY = """
+    /issues /issues/{issue} /issues/{issue}/labels /issues/{issue}/comments /issues/comments /issues/comments/{comment}
+    /pulls /pulls/{pull} /pulls/{pull}/requested_reviewers /pulls/{pull}/comments /pulls/{pull}/reviews
+    /pulls/{pull}/reviews/{review} /pulls/{pull}/reviews/{review}/comments /pulls/comments
+    /pulls/comments/{review_comment} /discussions /discussions/{discussion} /discussions/{discussion}/comments
+    /discussions/comments /discussions/comments/{discussion_comment} /releases /releases/latest /releases/tags/{tag}
+    /releases/{release} /releases/{release}/assets /releases/assets/{asset} /labels /labels/bug /milestones
+    /milestones/1 /issues?labels=bug&state=all /issues?creator=user1&state=all /issues?sort=comments
+""".split()  # noqa: SIM905
+
+
+def _repository_routes() -> Iterator[Route]:
+    for root in ("/api/v3/repos/{subject}", "/api/v3/repositories/{repository}"):
+        yield from (Route(f"GET {root}{path}") for path in ("", *_OF_A_REPOSITORY))
+        yield Route(f"GET {root}/pulls/{{pull}}/merge", statuses=(204, 404))
+
+
+def _sender(kind: str, *lines: str) -> list[Command]:
+    return [Command(f"{kind} {line}") for line in (*lines, "list", "pause s{n}", "resume s{n}", "remove s{n}")]
+
+
+#: In the order that they run: those that leave work behind come after those that it would disturb.
+CASES: list[Case] = [
+    Command("sync", ALL, tries=2),
+    Command("sync {subject}", tries=3),
+    Command("verify {subject}", tries=3),
+    *_repository_routes(),
+    *(Route(f"GET /api/v3/{path}") for path in ("orgs/acme", "orgs/acme/repos", "users/acme/repos", "user/repos")),
+    Route("GET /api/v3/installation/repositories"),
+    Route("GET /api/v3/search/issues?q=needle"),
+    Route("GET /api/v3/search/issues?q=error+repo:{subject}"),
+    Route("GET /api/v3/search/issues?q=deadlock", ALL),  # It ranks and counts matches from everywhere.
+    Route("GET /api/v3/search/issues?q=is:open", ALL),
+    *(Route(line, statuses=(501,)) for line in ("GET /api/v3/", "GET /api/v3/rate_limit", "POST /api/graphql")),
+    *(Route(f"GET {path}") for path in ("/healthz", "/api/changes", "/api/changes?repository={subject}")),
+    *(Route(f"GET {path}") for path in ("/api/requests", "/api/requests/1")),
+    *(Route(f"GET {path}", limited=True) for path in ("/api/changes", "/api/health", "/api/v3/user/repos")),
+    Route("GET /api/health", ALL),
+    Route("GET /metrics", ALL),
+    # These count everything.
+    *(Page(f"GET {path}", ALL) for path in ("/", "/?period=24h", "/setup", "/board", "/board?label=bug")),
+    *(Page(f"GET {path}", ALL) for path in ("/board?q=deadlock", "/board?author=user1")),
+    *(Page(f"GET {path}") for path in ("/repositories", "/board?repository={subject}", "/board/{repository}/{pull}")),
+    *(Page(f"GET {path}") for path in ("/deliveries", "/deliveries?repository={subject}", "/deliveries?status=dead")),
+    *(Page(f"GET {path}") for path in ("/deliveries/{delivery}", "/requests", "/requests/1", "/dead-letters")),
+    *(Page(f"GET {path}") for path in ("/dead-letters/{letter}", "/static/frame.css", "/favicon.ico")),
+    Command("health", ALL, statuses=(1,)),  # It has dead letters and no workers.
+    Command("doctor", ALL, tries=2, statuses=(0, 1)),
+    Command("migrate"),
+    Command("search needle"),
+    Command("search deadlock", ALL),
+    Command("changes --after 0 --limit 100"),
+    Command("changes {subject} --after 0"),
+    Command("archive {folder}/one{n} {subject}"),
+    Command("archive {folder}/one{n} {subject} --json"),  # Again, with nothing changed.
+    # A tenth of the repositories, because all 300,000 files would take minutes.
+    Command("archive {folder}/tenth acme/repo-*0", ALL, tries=1),
+    Command("archive {folder}/tenth acme/repo-*0 --json", ALL, tries=3),
+    Command("backup create {folder}/backup", ALL, tries=1),
+    Restore("backup restore {folder}/backup", ALL, tries=1),
+    Command("token create t{n} --repo {subject}"),
+    Command("token list"),
+    Command("token revoke t{n}"),
+    *_sender("subscription", "add s{n} {github}/hook {subject}"),
+    *_sender("watch", "add s{n} {subject}", "edit s{n} --limit 10", "run s{n}", "run s{n} --since 1000d"),
+    Command("replay --guid {guid}"),
+    Command("replay --repo {subject}"),
+    Command("replay --since 1h --dry-run", ALL),
+    Command("dlq list"),
+    Command("dlq list --state all", ALL),
+    Command("dlq show {letter}"),
+    Command("dlq replay {new_letter}"),
+    Command("dlq dismiss {new_letter} --reason Known"),
+    Webhook(f"POST {webhooks.PATH}", statuses=(202,)),
+    Route("POST /api/requests", statuses=(202,), fields={"id": "new{n}", "kind": "sync", "repository": "{subject}"}),
+    Page("POST /repositories/{repository}/sync", statuses=_MOVED),
+    Page("POST /repositories/{other}/disable", statuses=_MOVED),
+    Page("POST /repositories/{other}/enable", statuses=_MOVED),
+    Page("POST /deliveries/{delivery}/replay", statuses=_MOVED),
+    Page("POST /dead-letters/{new_letter}/replay", statuses=_MOVED),
+    Command("repos list", ALL),
+    Command("repos list {subject}"),
+    Command("repos disable acme/repo-1{n}"),
+    Command("repos enable acme/repo-1{n}"),
+    Command("repos purge acme/repo-2{n} --dry-run"),
+    Command("repos purge acme/repo-2{n} --yes", tries=3),
+    Command("rotate webhook-secret"),
+    Command("rotate app-key {new_key}", tries=3),
+    Command("rotate secret-key"),
+    Page("GET /sign-in", statuses=_MOVED),
+    Page("POST /sign-in", statuses=_MOVED, fields={"token": ADMIN_TOKEN}),
+    Page("POST /sign-out", statuses=_MOVED),
+    Page("POST /setup", fields={"replace": "on"}),
+    Page("GET /setup/installed", statuses=_MOVED),
+    Page("GET /setup/created?{new_app}", statuses=_MOVED),
+]
+
+
+def uncovered(app: Flask, cases: list[Case]) -> list[str]:
+    """The commands and routes that none of these cases reaches."""
+    typed = [f"{line} " for line in (*ENDLESS, *(case.line for case in cases if isinstance(case, Command)))]
+    missing = [name for name in _commands(main) if not any(line.startswith(f"{name} ") for line in typed)]
+    rules = {(rule.rule, rule.endpoint) for rule in app.url_map.iter_rules()}
+    examples = defaultdict(lambda: "1", subject=SUBJECT)
+    for method, path in (case.line.split() for case in cases if type(case) in (Route, Page)):
+        rule, _ = app.url_map.bind("").match(urlsplit(path.format_map(examples)).path, method, return_rule=True)
+        rules.discard((rule.rule, rule.endpoint))
+    return missing + [f"{path} ({endpoint})" for path, endpoint in sorted(rules)]
+
+
+def _commands(group: click.Group) -> Iterator[str]:
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        yield from (f"{name} {sub}" for sub in _commands(command)) if isinstance(command, click.Group) else [name]
