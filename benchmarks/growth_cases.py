@@ -14,7 +14,6 @@ from flask import Flask
 
 from benchmarks.growth_world import SUBJECT, World
 from service.cli import main
-from service.web import webhooks
 from tests.support.harness import ADMIN_TOKEN
 
 ENDLESS = ("up", "demo")  # `startup` times how long they take to serve.
@@ -181,7 +180,7 @@ CASES: list[Case] = [
     Command("dlq show {letter}"),
     Command("dlq replay {new_letter}"),
     Command("dlq dismiss {new_letter} --reason Known"),
-    Webhook(f"POST {webhooks.PATH}", statuses=(202,)),
+    Webhook("POST /webhooks/github", statuses=(202,)),
     Route("POST /api/requests", statuses=(202,), fields={"id": "new{n}", "kind": "sync", "repository": "{subject}"}),
     Page("POST /repositories/{repository}/sync", statuses=_MOVED),
     Page("POST /repositories/{other}/disable", statuses=_MOVED),
