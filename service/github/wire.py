@@ -11,6 +11,8 @@ import msgspec
 
 from service.mirror.records import Malformed
 
+WEBHOOK_PATH = "/webhooks/github"
+
 # An escaped backslash or a whole surrogate pair is skipped over; only the captured escapes are replaced.
 _UNSTORABLE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u0000|u[dD][89a-fA-F]..))")
 

@@ -13,6 +13,7 @@ from service.github.budget import clock_skew
 from service.github.client import Api
 from service.github.credentials import Credentials
 from service.github.faults import BadCredentials
+from service.github.wire import WEBHOOK_PATH
 from service.ops.probe import TIMEOUT_SECONDS, trial_api, webhook_status
 from service.ops.rotation import HOOK_CONFIG
 from service.settings import Settings
@@ -20,7 +21,6 @@ from service.sync import recover
 from service.words import ago, counted
 from service.work.findings import Finding, Level
 
-WEBHOOK_PATH = "/webhooks/github"
 NOTABLE_SKEW_SECONDS = 10
 FATAL_SKEW_SECONDS = 60  # The App's JWT is backdated by this much.
 RECENT_SECONDS = 86400

@@ -7,6 +7,7 @@ from a2wsgi import WSGIMiddleware
 from a2wsgi.asgi_typing import Receive, Scope, Send
 
 from service.context import Context
+from service.github.wire import WEBHOOK_PATH
 from service.web import polling, webhooks
 from service.web.app import create_app
 
@@ -22,7 +23,7 @@ class Front:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         Front.open_requests += 1
         try:
-            if scope["type"] == "http" and scope["path"].rstrip("/") == webhooks.PATH:
+            if scope["type"] == "http" and scope["path"].rstrip("/") == WEBHOOK_PATH:
                 await self._webhooks(scope, receive, send)
             else:
                 await self._threads(scope, receive, send)

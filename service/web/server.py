@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+import structlog
 from gunicorn.workers.gasgi import ASGIWorker
 
 from service import logs
@@ -72,6 +73,12 @@ def on_starting(_arbiter: Any) -> None:
     except GaplessError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+
+
+def when_ready(arbiter: Any) -> None:
+    if not arbiter.cfg.bind[0].startswith("fd://"):  # `gapless up` hands over its socket, and says so itself.
+        logs.configure(load_settings().gapless_log_level)
+        structlog.get_logger().info("listening", at=[str(listener) for listener in arbiter.LISTENERS])
 
 
 def on_exit(_arbiter: Any) -> None:

@@ -23,7 +23,6 @@ from service.mirror.records import Malformed
 from service.web.intake import Intake
 from service.work import inbox, queues
 
-PATH = "/webhooks/github"
 MAX_BODY_BYTES = 25 * 1024 * 1024  # GitHub sends nothing larger.
 
 _SMALL_BODY_BYTES = 256 * 1024

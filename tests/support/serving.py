@@ -8,7 +8,8 @@ from functools import cache
 from werkzeug import Request, Response
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from service.web.webhooks import PATH, WebhookRoute
+from service.github.wire import WEBHOOK_PATH
+from service.web.webhooks import WebhookRoute
 
 
 class _Quiet(WSGIRequestHandler):
@@ -36,7 +37,10 @@ def with_webhooks(app, context):
         start, body = asyncio.run_coroutine_threadsafe(_call(route, request), _loop()).result()
         return Response(body["body"], start["status"], [(k.decode(), v.decode()) for k, v in start["headers"]])
 
-    app.wsgi_app = lambda environ, start: (webhooks if environ["PATH_INFO"] == PATH else pages)(environ, start)
+    def dispatch(environ, start_response):
+        return (webhooks if environ["PATH_INFO"] == WEBHOOK_PATH else pages)(environ, start_response)
+
+    app.wsgi_app = dispatch
     return app
 
 

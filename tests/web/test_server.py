@@ -119,5 +119,6 @@ def test_stopping_finishes_open_requests_and_does_not_wait_for_idle_connections(
         assert sending.getresponse().status == 202
         assert web.wait(120) == 0
 
-    assert web.output() == ""  # gunicorn reports connections that it had to force shut.
+    [logged] = web.output().splitlines()  # gunicorn would report connections that it had to force shut.
+    assert json.loads(logged)["at"] == [f"http://127.0.0.1:{web.port}"]
     assert gapless.value("select count(*) from deliveries where guid = :guid", guid=webhook.guid) == 1
