@@ -11,8 +11,8 @@ from werkzeug.exceptions import BadRequest
 
 from service.errors import UsageError
 from service.github import manifest
+from service.github.wire import WEBHOOK_PATH
 from service.ops import progress, setup
-from service.web import webhooks
 from service.web.auth import current_context
 from service.web.routes.dashboard.sessions import access, require_admin
 
@@ -93,4 +93,4 @@ def _webhook_url() -> str | None:
     """A dyno is reached only through Heroku's router, so there the page's own address is public."""
     settings = current_context().settings
     public_url = settings.gapless_public_url or (f"https://{request.host}" if settings.dyno else None)
-    return public_url and public_url + webhooks.PATH
+    return public_url and public_url + WEBHOOK_PATH
