@@ -19,9 +19,9 @@ from service.context import Context
 from service.db.tables.changes import changes
 from service.db.tables.mirror import repositories
 from service.errors import UsageError
+from service.github.wire import WEBHOOK_PATH
 from service.settings import Settings, load_settings
 from service.simulator import Activity, Simulator, seed_demo
-from service.web.webhooks import PATH
 
 _LOST_WEBHOOKS = 0.15
 _SWEEP_SECONDS = 15
@@ -75,7 +75,7 @@ def _show_live_changes(context: Context, running: Stack, github: Simulator, seco
             activity.step()
         for webhook in github.webhooks.take():
             if chance.random() > _LOST_WEBHOOKS:
-                github.webhooks.deliver(webhook, running.url + PATH)
+                github.webhooks.deliver(webhook, running.url + WEBHOOK_PATH)
         cursor = _print_changes(context, cursor)
 
 
