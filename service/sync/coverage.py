@@ -1,11 +1,11 @@
 """Find out which repositories one caller can read: an installation's list, or the names given for a token."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from urllib.parse import quote
 
 import structlog
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, func, select
 
 from service.context import Context
 from service.db.engine import lock
@@ -13,7 +13,7 @@ from service.db.tables.mirror import repositories as table
 from service.errors import describe
 from service.github import installations
 from service.github.budget import APP, TOKEN, Priority
-from service.github.client import Api, Reply
+from service.github.client import PAGE_SIZE, Api, Reply
 from service.github.faults import AccessLost, Refused, TooHeavy
 from service.github.installations import Standing
 from service.github.remote import Remote
@@ -29,10 +29,42 @@ from service.sync.sink import sink
 log = structlog.get_logger()
 
 
-def relist(api: Api) -> None:
+def relist(api: Api, patterns: Sequence[str] = ()) -> None:
+    """`patterns` says that only these repositories matter just now."""
     if api.caller == TOKEN:
         _relist_wanted(api)
-        return
+    elif not _confirmed_one_by_one(api, patterns):
+        _relist_installation(api)
+
+
+def _confirmed_one_by_one(api: Api, names: Sequence[str]) -> bool:
+    """A few repositories that are where we left them, at two calls each, spare a large installation's list."""
+    if not names or any(map(is_pattern, names)):
+        return False
+    with api.context.db.read() as connection:
+        named = repositories.among(connection, names, repositories.ACTIVE)
+        size = connection.scalar(select(func.count()).where(repositories.ACTIVE, _belongs_to(api.caller))) or 0
+    if len({each.full_name.lower() for each in named}) != len(names) or 2 * len(named) >= size / PAGE_SIZE:
+        return False
+    with suppress(AccessLost, Refused, TooHeavy):  # The list will settle it.
+        return all(_is_unmoved(api, repository) for repository in named)
+    return False
+
+
+def _is_unmoved(api: Api, repository: Repository) -> bool:
+    holder = _installation_of(api.context, repository)
+    if holder is None or holder != repository.mirror_installation_id:
+        return False
+    if holder != api.caller:
+        return True  # That installation's own sweep describes it.
+    reply = Remote(api, repository.id, repository.full_name).describe()
+    if reply.body["full_name"] != repository.full_name:  # So the holder was that of whatever has its old name.
+        return False
+    store_repositories(api, reply, [reply.body])
+    return True
+
+
+def _relist_installation(api: Api) -> None:
     context, seen = api.context, set[int]()
     for reply in api.pages("installation/repositories"):
         seen |= store_repositories(api, reply, list(filter(None, reply.body["repositories"])))
@@ -104,18 +136,23 @@ def _belongs_to(installation_id: int) -> ColumnElement[bool]:
 
 def _confirm_removal(context: Context, repository: Repository) -> None:
     """A list read by offset can skip a row, so ask which installation has the repository now."""
-    with Api(context, APP, Priority.URGENT) as app:
-        holder = app.find(f"repos/{quote(repository.full_name)}/installation")
+    holder = _installation_of(context, repository)
     with context.db.write() as connection:
         # Asked by name, the answer may be about a new repository that has taken the name.
         name_reused = (
             len(repositories.where(connection, repositories.ACTIVE, repositories.named(repository.full_name))) > 1
         )
-        standing = holder and installations.standings(connection).get(holder.body["id"])
+        standing = holder and installations.standings(connection).get(holder)
         if holder is None or name_reused or standing != Standing.ACTIVE:
             repositories.freeze(connection, [repository.id], "It was deleted, moved or removed from the installation.")
         else:
-            repositories.assign(connection, [repository.id], holder.body["id"])
+            repositories.assign(connection, [repository.id], holder)
+
+
+def _installation_of(context: Context, repository: Repository) -> int | None:
+    with Api(context, APP, Priority.URGENT) as app:
+        holder = app.find(f"repos/{quote(repository.full_name)}/installation")
+    return holder.body["id"] if holder else None
 
 
 def _relist_wanted(api: Api) -> None:

@@ -1,10 +1,11 @@
 """Find out which installations we have. This, not any webhook, decides about access."""
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func
 
 from service.context import Context
 from service.db import facts
 from service.db.engine import lock
+from service.db.tables.mirror import repositories as table
 from service.github import credentials, installations
 from service.github.budget import APP, TOKEN, Priority
 from service.github.client import Api
@@ -73,7 +74,9 @@ def _standing(raw: Raw, policy: accounts.Policy) -> Standing:
 def _freeze_uncovered(connection: Connection, listed: dict[int, Raw], standings: dict[int, Standing]) -> None:
     by_account = {(raw.get("account") or {}).get("login", "").lower(): standings[each] for each, raw in listed.items()}
     uncovered: dict[str, list[int]] = {}
-    for repository in repositories.where(connection, repositories.ACTIVE):
+    usable = [installation_id for installation_id, standing in standings.items() if standing == Standing.ACTIVE]
+    doubtful = func.coalesce(table.c.mirror_installation_id, 0).not_in(usable)
+    for repository in repositories.where(connection, repositories.ACTIVE, doubtful):
         if repository.mirror_installation_id:
             standing: Standing | None = standings.get(repository.mirror_installation_id, Standing.DELETED)
         else:

@@ -50,7 +50,7 @@ def sweep_installation(run: Run) -> None:
         if (caller == TOKEN) == api.credentials.is_app or not api.credentials.usable:
             return  # The credentials have changed since this was asked for.
         if after is None:
-            coverage.relist(api)
+            coverage.relist(api, patterns or ())
         with context.db.read() as connection:
             covered = table.c.id > (after or 0), repositories.ACTIVE, *_covered_by(caller)
             todo = sorted(repositories.among(connection, patterns or (), *covered))

@@ -167,3 +167,30 @@ def test_with_every_repository_frozen_it_does_not_claim_success(github, gapless,
     result = gapless.cli("sync")
 
     assert (result.exit_code, "suspended" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("fate", ["edited", "renamed", "replaced", "removed"])
+def test_one_named_repository_is_synced_without_listing_a_large_installation(github, gapless, repo, fate, monkeypatch):
+    monkeypatch.setattr("service.sync.coverage.PAGE_SIZE", 1)  # So that three repositories are a long list.
+    github.create_repository("acme/second")
+    github.create_repository("acme/third")
+    gapless.cli("sync")
+    github.faults.fail(100, 500, match="/app/hook/deliveries")  # Or missed webhooks might tell of it first.
+    issue = github.open_issue(repo, "New")
+    if fate in ("renamed", "replaced"):
+        github.rename_repository(repo, "gadgets")
+    if fate == "replaced":
+        issue = github.open_issue(github.create_repository("acme/widgets"), "New")
+    if fate == "removed":
+        github.remove_from_installation(repo)
+    github.usage.reset()
+
+    result = gapless.cli("sync", "acme/widgets")
+
+    listed = any("installation/repositories" in call.path for call in github.usage.log)
+    assert listed == (fate != "edited")
+    if fate in ("edited", "replaced"):
+        assert result.exit_code == 0
+        assert issue.id in gapless.column("select id from issues")
+    else:
+        assert result.exit_code == 1
