@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, Table, Text, cast, func, literal_column, select
+from sqlalchemy import ColumnElement, Connection, Table, Text, case, cast, false, func, literal_column, select, true
 
 from service import changes
 from service.changes import Change, Origin
 from service.context import Context
 from service.db.tables import whole_schema
-from service.db.tables.mirror import USER_COLUMNS, pull_requests, releases, users
+from service.db.tables.mirror import USER_COLUMNS, issue_comments, pull_requests, releases, users
 from service.db.tables.mirror import repositories as table
 from service.db.tables.requests import requests as requests_table
 from service.db.tables.work import deliveries
@@ -24,11 +24,6 @@ from service.work import inbox
 
 _ROWS_PER_TRANSACTION = 1000
 _KEPT = ("name", "full_name")
-# Asked as "which id comes next?", which only an index answers well. Asked with EXISTS, PostgreSQL reads whole tables.
-_UNMENTIONED = [
-    select(func.min(column)).where(column >= users.c.id).correlate(users).scalar_subquery().is_distinct_from(users.c.id)
-    for column in USER_COLUMNS
-]
 
 
 def purge(context: Context, ids: Collection[int]) -> None:
@@ -88,13 +83,32 @@ def _is_only_about(delivery: inbox.Delivery, ids: Collection[int]) -> bool:
 
 def _drop_unmentioned_users(context: Context) -> None:
     """They are found outside the write lock. Each is checked again as it goes, since a webhook may have named it."""
-    with context.db.read() as connection:
-        found = set(connection.scalars(select(users.c.id).where(*_UNMENTIONED)))
+    unmentioned = _is_unmentioned()
+    with context.db.snapshot() as connection:
+        _skip_compiling(connection)
+        found = set(connection.scalars(select(users.c.id).where(unmentioned)))
         ids = sorted(found and found - _mentioned_in_json(connection))
     for start in range(0, len(ids), _ROWS_PER_TRANSACTION):
         chosen = users.c.id.in_(ids[start : start + _ROWS_PER_TRANSACTION])
         with context.db.write() as connection:
-            connection.execute(users.delete().where(chosen, *_UNMENTIONED))
+            _skip_compiling(connection)
+            connection.execute(users.delete().where(chosen, unmentioned))
+
+
+def _is_unmentioned() -> ColumnElement[bool]:
+    """CASE stops at the first column that names the user, and most have written a comment.
+
+    Each is asked which id comes next, since only an index answers that well. For EXISTS, PostgreSQL reads tables.
+    """
+    columns = sorted(USER_COLUMNS, key=lambda column: column.table is not issue_comments)
+    following = (select(func.min(each)).where(each >= users.c.id).correlate(users) for each in columns)
+    return case(*((query.scalar_subquery() == users.c.id, false()) for query in following), else_=true())
+
+
+def _skip_compiling(connection: Connection) -> None:
+    """PostgreSQL expects every user to need every column, and would compile for ten times as long as it runs."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("SET LOCAL jit = off")
 
 
 def _mentioned_in_json(connection: Connection) -> set[int]:
