@@ -32,7 +32,7 @@ _SIGNATURES = {"SQLite": b"SQLite format 3\0", "PostgreSQL": b"PGDMP"}
 
 def create(db: Database, path: Path) -> None:
     """Writers carry on meanwhile. `path` appears only when it is whole, with mode 0600."""
-    if path.exists():
+    if os.path.lexists(path):  # `Path.exists` overlooks a broken link, and raises in a folder closed to us.
         raise UsageError(f"{path} exists already. Name a new file.")
     with _draft(path) as draft:
         if db.is_sqlite:

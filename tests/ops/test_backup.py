@@ -160,3 +160,10 @@ def test_a_backup_never_overwrites_a_file(gapless):
     assert gapless.cli("backup", "create", "backup").exit_code == 2
     assert "cannot be written" in gapless.cli("backup", "create", "no/such/folder").stderr
     assert Path("backup").read_text() == "Yesterday's"
+
+
+def test_a_backup_does_not_replace_a_link_whose_disk_is_absent(gapless):
+    Path("backup").symlink_to("unmounted/backup")
+
+    assert "exists already" in gapless.cli("backup", "create", "backup").stderr
+    assert Path("backup").is_symlink()
