@@ -155,6 +155,16 @@ def test_naming_one_repository_leaves_the_others_alone(gapless, github, files, s
     assert "No mirrored repository matches" in files.run("acme/typo", status=2).stderr
 
 
+@pytest.mark.parametrize("named", ["acme/gadgets", "acme/gad*"])
+def test_naming_a_renamed_repository_moves_its_folder(github, repo, files, shipped, named):
+    github.rename_repository(repo, "gadgets")
+
+    files.update(named)
+
+    assert not files.home.exists()
+    files.assert_equals_fresh()
+
+
 def test_an_unwritable_folder_is_one_clear_line(gapless, shipped, tmp_path):
     (tmp_path / "file").write_text("mine")
     (tmp_path / "locked").mkdir(mode=0o500)
