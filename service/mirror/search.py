@@ -118,7 +118,7 @@ def _page(
         rows = select(found, *more).order_by(*((key.desc() if descending else key.asc()).nulls_last() for key in keys))
         return connection.execute(rows.limit(limit).offset(offset)).all()
 
-    by_title = (name, descending) == ("score", True) and _titles_first(connection, query, words)
+    by_title = (name, descending) == ("score", True) and _titles_first(connection, words)
     if by_title and len(rows := ranked(words.in_titles)) == limit:
         return rows, _count(connection, query, words)
     if not words.terms:
@@ -128,29 +128,27 @@ def _page(
     return rows, len(rows) if not offset and len(rows) < limit else _count(connection, query, words)
 
 
-def _titles_first(connection: Connection, query: Query, words: Words) -> bool:
+def _titles_first(connection: Connection, words: Words) -> bool:
     """Titles outrank all else. If they fill the page, the many other matches need only be counted, not scored."""
-    # Under a label or a person, PostgreSQL expects too few threads, and would count by reading every post of each.
-    plain = all(each.name in _STATES for each in _filters(query))
-    return words.one_common_word and (plain or connection.dialect.name == "sqlite")
+    # PostgreSQL's time goes into reading the posts, which counting them does too.
+    return words.one_common_word and connection.dialect.name == "sqlite"
 
 
 def _count(connection: Connection, query: Query, words: Words) -> int:
-    if not _titles_first(connection, query, words):
-        found = select(_matching(connection, query, words, []))
-    elif connection.dialect.name == "sqlite" and not _filters(query):
-        # SQLite would look the word up again for each kind of thread.
-        posts = search_index.posts_with(connection, words, *words.wanted)
-        threads = posts.group_by(*posts.selected_columns).subquery()
-        rows = (
-            exists().where(kind.scope == threads.c[0], kind.table.c.number == threads.c[1]) for kind in _USUAL_KINDS
-        )
-        found = select(threads).where(or_(*rows))
-    else:  # As a plain semi-join, the planner may start from either side, and PostgreSQL may share it among processes.
-        threads = _matching(connection, query, words._replace(wanted=[], repository_ids=None), [])
-        posts = search_index.posts_with(connection, words, *words.wanted)
-        found = select(threads).where(tuple_(threads.c.repository_id, threads.c.number).in_(posts))
-    return connection.scalar(select(func.count()).select_from(found.subquery())) or 0
+    quick = _titles_first(connection, words)
+    found = _unscored(connection, query, words) if quick else _matching(connection, query, words, [])
+    return connection.scalar(select(func.count()).select_from(found)) or 0
+
+
+def _unscored(connection: Connection, query: Query, words: Words) -> Subquery:
+    """A row for each thread that matches a query for one word."""
+    posts = search_index.posts_with(connection, words, *words.wanted)
+    if not _filters(query):  # The form below looks the word up for each kind, which pays only if few threads pass.
+        worded = posts.group_by(*posts.selected_columns).subquery()
+        rows = (exists().where(kind.scope == worded.c[0], kind.table.c.number == worded.c[1]) for kind in _USUAL_KINDS)
+        return select(worded).where(or_(*rows)).subquery()
+    threads = _matching(connection, query, words._replace(wanted=[], repository_ids=None), [])
+    return select(threads).where(tuple_(threads.c.repository_id, threads.c.number).in_(posts)).subquery()
 
 
 def _filters(query: Query) -> list[Qualifier]:
@@ -159,7 +157,9 @@ def _filters(query: Query) -> list[Qualifier]:
 
 def _matching(connection: Connection, query: Query, words: Words, columns: Sequence[str]) -> Subquery:
     """A row for each thread that matches: `kind` (its name), `repository_id`, `number`, `score` and `columns`."""
-    hits = search_index.hits(connection, words) if words.terms else None
+    # If it expects few threads to pass the filters, PostgreSQL would go through all the unwanted hits for each.
+    by_thread = not words.wanted and connection.dialect.name == "postgresql"
+    hits = search_index.hits(connection, words) if words.terms and not by_thread else None
     branches = []
     for kind in kinds_of(query):
         c = kind.table.c
@@ -170,6 +170,9 @@ def _matching(connection: Connection, query: Query, words: Words, columns: Seque
             same = (hits.c.repository_id == c.repository_id) & (hits.c.number == c.number)
             branch = branch.join_from(kind.table, hits, same, isouter=not words.wanted)
             branch = branch if words.wanted else branch.where(hits.c.number.is_(None))
+        elif words.unwanted:
+            posts = search_index.posts_with(connection, words, *words.unwanted)
+            branch = branch.where(~posts.filter_by(repository_id=c.repository_id, number=c.number).exists())
         if words.repository_ids is not None and not words.wanted:
             branch = branch.where(in_repositories(c.repository_id, words.repository_ids))
         branches.append(branch.where(*(search_qualifiers.condition(kind, each) for each in _filters(query))))

@@ -179,9 +179,8 @@ def _numbered(places: Iterable[ColumnElement[Any]]) -> list[ColumnElement[Any]]:
 
 
 def _count_titles(connection: Connection, words: Words, term: Term) -> int:
-    found = posts_with(connection, words.in_titles, term).cte()
-    if connection.dialect.name == "postgresql":  # Shown the limit, it would pass over the index and read the table.
-        found = found.prefix_with("MATERIALIZED")
+    # Shown the limit, PostgreSQL would pass over the index and read the table.
+    found = posts_with(connection, words.in_titles, term).cte().prefix_with("MATERIALIZED", dialect="postgresql")
     return connection.scalar(select(func.count()).select_from(select(found).limit(COMMON_TITLES).subquery())) or 0
 
 

@@ -23,6 +23,8 @@ FINDS = {
     "crash AND start": "1",
     '-crash -"dark mode"': "5",
     "crash in:title": "1",
+    "-crash no:label": "5",
+    "-crash in:title": "5 4 3 2",
     "crash in:body,comments": "2 3",
     "cafe": "2",
     "main.py": "2",
