@@ -11,6 +11,8 @@ from typing import Any
 
 from sqlalchemy import literal, select
 
+from benchmarks import bulk
+from benchmarks.support.report import Row, row
 from service import changes
 from service.archive.checkpoints import Checkpoints
 from service.archive.run import Archive, update
@@ -39,8 +41,6 @@ def retitle(db: Database, title: str) -> None:
 
 
 def fill(home: Path, scale: float) -> None:
-    from benchmarks import bulk
-
     db = open_database(home)
     schema.migrate(db)
     bulk.fill(db, issues=int(ISSUES * scale), comments=int(COMMENTS * scale), releases=int(RELEASES * scale))
@@ -86,7 +86,7 @@ def measure(scale: float) -> Any:
         return measured | {"command": [command_seconds(home) for _ in range(2 if scale == 1 else 0)]}
 
 
-def run(quick: bool) -> list[dict[str, object]]:
+def run(quick: bool) -> list[Row]:
     """Quick mode compares the standard size with a tenth of it, and full mode with ten times it."""
     standard, other = measure(1), measure(0.1 if quick else 10)
     small, large = (other, standard) if quick else (standard, other)
@@ -105,10 +105,7 @@ def run(quick: bool) -> list[dict[str, object]]:
         (f"Archive {size:,} issues, against a tenth of that, in CPU time", growth, "x", GROWTH),
         (f"Peak memory archiving {size:,} issues", large["megabytes"], "MB", MEGABYTES),
     ]
-    return [
-        {"measure": name, "value": round(value, 2), "unit": unit, "target": f"at most {most:g}", "met": value <= most}
-        for name, value, unit, most in figures
-    ]
+    return [row(name, value, unit, at_most=most) for name, value, unit, most in figures]
 
 
 if __name__ == "__main__":

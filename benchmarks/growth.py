@@ -26,6 +26,7 @@ from service.ops import rotation
 from tests.support import servers
 
 GROUPS = ["commands", *dict.fromkeys(case.group for case in CASES)]
+_POSTGRESQL = ("shared_buffers=512MB", "maintenance_work_mem=256MB", "max_wal_size=8GB")  # Sized for the world.
 _NOISE_SECONDS = 0.002  # Below this, a ratio says nothing.
 
 
@@ -40,6 +41,7 @@ def run(quick: bool, names: Collection[str] = ()) -> list[Row]:
         with _worlds(database, repositories, seed) as worlds, patch.object(rotation, "SPREAD_SECONDS", 0):
             if missing := uncovered(worlds[0].gapless.app, CASES):
                 raise RuntimeError(f"Nothing in benchmarks/growth_cases.py times these: {', '.join(missing)}")
+            progress(f"Timing {len(cases)} cases")
             rows += [(case, database, *best_times(case, worlds)) for case in cases]
     rows.sort(key=lambda each: -_growth(*each[2:]) / each[0].job)
     return [
@@ -102,7 +104,7 @@ def _databases(database: str, folder: Path) -> Iterator[Databases]:
     if database == "sqlite":
         yield sqlite
     else:
-        with servers.Postgres() as server:
+        with servers.Postgres(*_POSTGRESQL) as server:
             yield lambda migrated: server.database(migrated=migrated)
 
 

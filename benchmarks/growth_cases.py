@@ -192,7 +192,7 @@ CASES: list[Case] = [
     Command("repos disable acme/repo-1{n}"),
     Command("repos enable acme/repo-1{n}"),
     Command("repos purge acme/repo-2{n} --dry-run"),
-    Command("repos purge acme/repo-2{n} --yes", tries=3),
+    Command("repos purge acme/repo-2{n} --yes", tries=2),
     Command("rotate webhook-secret"),
     Command("rotate app-key {new_key}", tries=3),
     Command("rotate secret-key"),
