@@ -7,12 +7,14 @@ the run to a database, to routes, pages or commands, or to one command. GROWTH_S
 
 import gc
 import itertools
+import math
 import os
 import random
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from operator import itemgetter
 from pathlib import Path
 from unittest.mock import patch
 
@@ -20,7 +22,7 @@ from benchmarks.growth_cases import CASES, Case, Command, uncovered
 from benchmarks.growth_world import Databases, World, built
 from benchmarks.support import parts
 from benchmarks.support.commands import scratch
-from benchmarks.support.report import Row, progress, row, show
+from benchmarks.support.report import Row, Unavailable, progress, row, show
 from benchmarks.support.storage import DATABASES
 from service.ops import rotation
 from tests.support import servers
@@ -34,7 +36,7 @@ def run(quick: bool, names: Collection[str] = ()) -> list[Row]:
     """The worst for its job comes first."""
     seed = int(os.environ.get("GROWTH_SEED") or random.randrange(10**6))
     progress(f"Seed {seed}")
-    repositories, rows = 400 if quick else 5000, []
+    repositories, measured = 400 if quick else 5000, []
     cases = [case for case in CASES if _is_chosen(case, set(names) - set(DATABASES))]
     for database in [name for name in DATABASES if name in names] or DATABASES:
         # The pause in which other processes notice a new secret would hide the rotation's own work.
@@ -42,36 +44,32 @@ def run(quick: bool, names: Collection[str] = ()) -> list[Row]:
             if missing := uncovered(worlds[0].gapless.app, CASES):
                 raise RuntimeError(f"Nothing in benchmarks/growth_cases.py times these: {', '.join(missing)}")
             progress(f"Timing {len(cases)} cases")
-            rows += [(case, database, *best_times(case, worlds)) for case in cases]
-    rows.sort(key=lambda each: -_growth(*each[2:]) / each[0].job)
-    return [
-        row(f"Repositories in the large world, from seed {seed}", repositories, ""),
-        *(
-            row(
-                f"`{case}` on {DATABASES[database]}: {small * 1000:,.0f} ms, then {large * 1000:,.0f} ms",
-                _growth(small, large),
-                "x",
-                at_most=int(case.job),
-            )
-            for case, database, small, large in rows
-        ),
-    ]
+            measured += [_measure(case, DATABASES[database], worlds) for case in cases]
+    size = row(f"Repositories in the large world, from seed {seed}", repositories, "")
+    return [size, *(each for _, each in sorted(measured, key=itemgetter(0), reverse=True))]
 
 
-def best_times(case: Case, worlds: list[World], clock: Callable[[], float] = time.perf_counter) -> list[float]:
+def _measure(case: Case, database: str, worlds: list[World]) -> tuple[float, Row]:
+    """How much of its allowance it used, and its row."""
+    try:
+        small, large = _best_times(case, worlds)
+    except RuntimeError as error:  # The other cases' figures are still worth having.
+        return math.inf, row(f"`{case}` on {database} failed", Unavailable(error), "") | {"met": False}
+    growth = large / max(small, _NOISE_SECONDS)
+    measure = f"`{case}` on {database}: {small * 1000:,.0f} ms, then {large * 1000:,.0f} ms"
+    return growth / case.job, row(measure, growth, "x", at_most=int(case.job))
+
+
+def _best_times(case: Case, worlds: list[World]) -> list[float]:
     """Taking turns spreads a busy moment of the machine over both worlds."""
     times: dict[World, list[float]] = {world: [] for world in worlds}
     for n, world in itertools.product(range(case.tries), worlds):
         world.values["n"] = n
         action = case.prepare(world)
-        started = clock()
+        started = time.perf_counter()
         action()
-        times[world].append(clock() - started)
+        times[world].append(time.perf_counter() - started)
     return [min(each) for each in times.values()]
-
-
-def _growth(small: float, large: float) -> float:
-    return large / max(small, _NOISE_SECONDS)
 
 
 def _is_chosen(case: Case, names: set[str]) -> bool:

@@ -55,8 +55,10 @@ class Restore(Command):
         world.gapless.environment = usual | {"DATABASE_URL": world.unused_database()}
 
         def once() -> None:
-            restore()
-            world.gapless.environment = usual
+            try:
+                restore()
+            finally:
+                world.gapless.environment = usual
 
         return once
 
