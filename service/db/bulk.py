@@ -48,11 +48,14 @@ def update(connection: Connection, table: Table, columns: Columns, rows: Rows) -
     _run(connection, _update(connection.dialect.name, table, columns), columns, rows)
 
 
-def insert_new(connection: Connection, table: Table, rows: Sequence[dict[str, object]]) -> None:
-    """Skips rows that conflict. These go as plain parameters instead, so they may hold bytes but no time or JSON."""
+def insert_new(connection: Connection, table: Table, unique: str, rows: Sequence[dict[str, object]]) -> None:
+    """Skips rows whose `unique` column holds a value already stored. Any other conflict raises.
+
+    These go as plain parameters instead, so they may hold bytes but no time or JSON.
+    """
     for start in range(0, len(rows), _ROWS_PER_VALUES):
         some = rows[start : start + _ROWS_PER_VALUES]
-        statement = _insert_values(connection.dialect.name, table, tuple(some[0]), len(some))
+        statement = _insert_values(connection.dialect.name, table, unique, tuple(some[0]), len(some))
         connection.exec_driver_sql(statement, tuple(row[name] for row in some for name in some[0]))
 
 
@@ -96,9 +99,10 @@ def _insert(dialect: str, table: Table, columns: Columns) -> str:
 
 
 @cache
-def _insert_values(dialect: str, table: Table, columns: Columns, count: int) -> str:
+def _insert_values(dialect: str, table: Table, unique: str, columns: Columns, count: int) -> str:
     row = f"({', '.join(['%s' if dialect == 'postgresql' else '?'] * len(columns))})"
-    return f"INSERT INTO {table.name} ({_names(columns)}) VALUES {', '.join([row] * count)} ON CONFLICT DO NOTHING"
+    values = ", ".join([row] * count)
+    return f'INSERT INTO {table.name} ({_names(columns)}) VALUES {values} ON CONFLICT ("{unique}") DO NOTHING'
 
 
 @cache

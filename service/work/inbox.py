@@ -84,7 +84,7 @@ def entry(guid: str, event: str, body: bytes, *, via: Via = Via.LIVE, sent_at: f
 
 def add(connection: Connection, entries: Sequence[dict[str, Any]]) -> None:
     """Store deliveries. A GUID that we already hold is a repeat and is dropped."""
-    bulk.insert_new(connection, deliveries, entries)
+    bulk.insert_new(connection, deliveries, "guid", entries)
 
 
 def known(connection: Connection, guids: Collection[str]) -> set[str]:
