@@ -12,6 +12,8 @@ from redis import Redis, RedisError
 from service.db.engine import WAIT_SECONDS, Database
 from service.work import inbox, queues
 
+ANSWER_SECONDS: float = WAIT_SECONDS + 1  # The longest that a delivery waits on the database, in all.
+
 _GATHER_SECONDS = 0.002  # A commit costs as much as several requests do, so it lets a burst arrive first.
 _WAKE_INTERVAL_SECONDS = 0.02
 
@@ -31,26 +33,28 @@ class Intake:
         if redis:
             threading.Thread(target=self._wake_for_ever, args=(redis,), daemon=True).start()
 
-    async def store(self, entry: dict[str, Any]) -> None:
-        """Returns once the delivery is durable; otherwise raises."""
+    async def store(self, entry: dict[str, Any], waited: float = 0) -> None:
+        """Returns once the delivery is durable; otherwise raises. It has `waited` on the database already."""
         if not self._group:
-            self._committing = asyncio.create_task(self._commit(self._group))
+            self._committing = asyncio.create_task(self._commit(self._group, ANSWER_SECONDS - waited))
         self._group.append(entry)
         await asyncio.shield(self._committing)  # One sender hanging up must not cancel the others' commit.
 
-    async def _commit(self, group: list[dict[str, Any]]) -> None:
+    async def _commit(self, group: list[dict[str, Any]], seconds: float) -> None:
         try:
             await asyncio.sleep(_GATHER_SECONDS)
-            async with asyncio.timeout(WAIT_SECONDS + 1), self._turn:
+            async with asyncio.timeout(seconds), self._turn:
                 self._group = []
                 await asyncio.get_running_loop().run_in_executor(self._writer, self._write, group)
         finally:
             if self._group is group:  # Its turn never came.
                 self._group = []
+            group.clear()  # A cancelled write stays in the writer's queue for as long as the one before it hangs.
 
     def _write(self, group: list[dict[str, Any]]) -> None:
+        entries = group.copy()
         with self._db.write() as connection:
-            inbox.add(connection, group)
+            inbox.add(connection, entries)
         self._stored.set()
 
     def _wake_for_ever(self, redis: Redis) -> None:

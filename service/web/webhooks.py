@@ -20,7 +20,8 @@ from service.errors import UsageError, describe
 from service.github import credentials, wire
 from service.github.events import USED_EVENTS
 from service.mirror.records import Malformed
-from service.web.intake import Intake
+from service.web import intake
+from service.web.bodies import CUT_SHORT, CutShort, answer, read_until
 from service.work import inbox, queues
 
 MAX_BODY_BYTES = 25 * 1024 * 1024  # GitHub sends nothing larger.
@@ -46,9 +47,10 @@ class WebhookRoute:
         # Deliveries have a connection of their own, so that no crowd of readers can delay them.
         self._context = Context.open(context.settings, connections=1)
         redis = queues.connect(context.settings) if context.settings.redis_url else None
-        self._intake = Intake(self._context.db, redis)
+        self._intake = intake.Intake(self._context.db, redis)
         self._secrets: tuple[str, ...] = ()
         self._secrets_read_at = 0.0
+        self._reading_secrets: asyncio.Task[None] | None = None
         # A body is in memory before we know who sent it, so only a few large ones are read at once.
         self._large_bodies = asyncio.Semaphore(_LARGE_BODIES_AT_ONCE)
 
@@ -58,46 +60,56 @@ class WebhookRoute:
         try:
             if scope["method"] != "POST":
                 raise Refusal(405, "GitHub POSTs its webhooks here.")
-            if entry := await self._read(headers, receive):
-                await self._intake.store(entry)
-            await _answer(send, 202, delivery=guid, status="stored" if entry else "not an event that we use")
+            stored = await self._accept(headers, receive)
+            await answer(scope, send, 202, delivery=guid, status="stored" if stored else "not an event that we use")
         except Refusal as refusal:
-            await _answer(send, refusal.status, message=refusal.message)
+            await answer(scope, send, refusal.status, message=refusal.message)
+        except CutShort:
+            await answer(scope, send, 400, message=CUT_SHORT)
         except (SQLAlchemyError, TimeoutError, UsageError) as error:
             log.error("delivery not stored", guid=guid, error=describe(error))
-            await _answer(send, 503, message="The delivery could not be stored. A later sweep will recover it.")
+            await answer(scope, send, 503, message="The delivery could not be stored. A later sweep will recover it.")
 
-    async def _read(self, headers: Headers, receive: Receive) -> dict[str, Any] | None:
+    async def _accept(self, headers: Headers, receive: Receive) -> bool:
+        """Whether it was stored: an event that we do not use is not."""
         _check_size(int(headers.get(b"content-length", 0)))
-        secrets, body = await self._current_secrets(), bytearray()
-        if await _read_until(receive, body, _SMALL_BODY_BYTES):
-            return _inbox_entry(headers, bytes(body), secrets)
+        body = bytearray()
+        small = await read_until(receive, body, _SMALL_BODY_BYTES)
+        waited = await self._refresh_secrets()
+        if small:
+            entry = _inbox_entry(headers, bytes(body), self._secrets)
+        else:
+            entry = await self._read_large(headers, receive, body)
+        if entry:
+            await self._intake.store(entry, waited)
+        return entry is not None
+
+    async def _read_large(self, headers: Headers, receive: Receive, body: bytearray) -> dict[str, Any] | None:
         try:
             async with asyncio.timeout(_LARGE_BODY_SECONDS), self._large_bodies:
-                await _read_until(receive, body, MAX_BODY_BYTES)
-                return await asyncio.to_thread(_inbox_entry, headers, bytes(body), secrets)
+                await read_until(receive, body, MAX_BODY_BYTES)
+                _check_size(len(body))
+                return await asyncio.to_thread(_inbox_entry, headers, bytes(body), self._secrets)
         except TimeoutError:
             raise Refusal(408, f"The body took over {_LARGE_BODY_SECONDS} s to arrive. Send it again.") from None
 
-    async def _current_secrets(self) -> tuple[str, ...]:
-        """Read afresh every second, so that set-up and rotation need no restart."""
-        if time.monotonic() - self._secrets_read_at >= _SECRETS_SECONDS or not self._secrets:
+    async def _refresh_secrets(self) -> float:
+        """Read afresh every second, so that set-up and rotation need no restart. Returns the seconds that it took.
+
+        Deliveries share one read, or they would queue for threads behind a database that hangs.
+        """
+        now = time.monotonic()
+        if self._secrets and now - self._secrets_read_at < _SECRETS_SECONDS:
+            return 0
+        if self._reading_secrets is None or self._reading_secrets.done():
+            self._reading_secrets = asyncio.create_task(self._read_secrets())
+        await asyncio.shield(self._reading_secrets)
+        return time.monotonic() - now
+
+    async def _read_secrets(self) -> None:
+        async with asyncio.timeout(intake.ANSWER_SECONDS):
             self._secrets = await asyncio.to_thread(credentials.webhook_secrets, self._context)
-            self._secrets_read_at = time.monotonic()
-        return self._secrets
-
-
-async def _read_until(receive: Receive, body: bytearray, limit: int) -> bool:
-    """Add to `body` until it is whole (True) or over the limit."""
-    while len(body) <= limit:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise Refusal(400, "The body was cut short. Send it again.")
-        body += message.get("body", b"")
-        _check_size(len(body))
-        if not message.get("more_body"):
-            return True
-    return False
+        self._secrets_read_at = time.monotonic()
 
 
 def _check_size(size: int) -> None:
@@ -125,12 +137,3 @@ def _inbox_entry(headers: Headers, body: bytes, secrets: tuple[str, ...]) -> dic
 
 def _text(headers: Headers, name: bytes) -> str:
     return headers.get(name, b"").decode("latin-1")
-
-
-async def _answer(send: Send, code: int, **fields: str) -> None:
-    body = msgspec.json.encode(fields)
-    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-    if code == 405:
-        headers.append((b"allow", b"POST"))
-    await send({"type": "http.response.start", "status": code, "headers": headers})
-    await send({"type": "http.response.body", "body": body})

@@ -29,9 +29,9 @@ def gapless(github, database, tmp_path):
 
 
 @pytest.fixture
-def web(gapless, processes):
-    port = free_port()
-    server = processes.start([*WEB, "--bind", f"127.0.0.1:{port}", "--workers", "1"], gapless.environment)
+def web(request, gapless, processes):
+    port, options = free_port(), getattr(request, "param", [])
+    server = processes.start([*WEB, "--bind", f"127.0.0.1:{port}", "--workers", "1", *options], gapless.environment)
     wait_for(lambda: listening(port), 120, "gunicorn")
     server.port = port
     assert call(server, "GET", "/healthz")[0] == 200
@@ -81,7 +81,7 @@ def test_requests_reach_their_routes_as_clients_really_send_them(github, gapless
     pieces = [b'{"id": "one", "kind": "sync", ', b'"repository": "acme/widgets"}']
     chunked = call(web, "POST", "/api/requests", pieces, headers)
     assert chunked[0] == 202, chunked
-    assert call(web, "POST", "/api/requests", [b" " * 1024 * 1024, b"{}"], headers)[0] in (400, 413)
+    assert call(web, "POST", "/api/requests", [b" " * 1024 * 1024, b"{}"], headers)[0] == 413
 
     behind_a_proxy = call(web, "GET", "/api/v3/repos/acme/widgets", headers=SIGNED_IN | {"X-Forwarded-Proto": "https"})
     assert behind_a_proxy[1]["url"].startswith("https://")
@@ -94,7 +94,31 @@ def test_requests_reach_their_routes_as_clients_really_send_them(github, gapless
 
     assert raw_call(web, b"POST /webhooks/github HTTP/1.1\r\nContent-Length: 26214401")[0] == 413
     assert call(web, "GET", "/webhooks/github/")[0] == 405
-    assert "Traceback" not in web.output()
+    assert call(web, "HEAD", "/webhooks/github")[0] == 405
+    assert len(web.output().splitlines()) == 1  # Where it listens.
+
+
+@pytest.mark.parametrize("web", [["--keep-alive", "2"]], indirect=True)
+def test_a_connection_is_kept_or_closed_as_its_answer_says_and_a_silent_one_is_closed(web):
+    with socket.create_connection(("127.0.0.1", web.port), 30) as silent:
+        with connect(web) as late:  # Its body follows its head, and is refused unread.
+            late.request("POST", "/api/requests", headers={"Content-Length": 2})
+            assert call(web, "GET", "/healthz")[0] == 200
+            late.send(b"{}")
+            assert answer(late.getresponse())[0] == 401
+            late.request("GET", "/healthz")
+            assert late.getresponse().status == 200
+
+        for head in (
+            b"GET /healthz HTTP/1.0\r\nConnection: keep-alive",
+            b"POST /api/requests HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2000000",
+            b"POST /webhooks/github HTTP/1.1\r\nHost: localhost\r\nContent-Length: 30000000",
+        ):
+            with socket.create_connection(("127.0.0.1", web.port), 30) as connection:
+                connection.sendall(head + b"\r\n\r\n")
+                assert b"\r\nConnection: close\r\n" in connection.recv(65536)
+
+        assert silent.recv(1) == b""
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
