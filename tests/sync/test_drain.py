@@ -3,6 +3,7 @@
 import itertools
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from service.github import events
 from service.sync import REFETCH
 from service.sync.drain import drain
+from service.work import inbox
 
 
 @pytest.fixture
@@ -278,3 +280,23 @@ def test_a_discussion_transferred_by_webhook_brings_its_comments_without_a_sweep
     assert gapless.rows("select repository_id, body from discussion_comments") == [
         {"repository_id": there.id, "body": "Because."}
     ]
+
+
+@pytest.mark.both_databases
+def test_two_drains_share_the_inbox_and_take_over_a_killed_workers_claim(github, gapless, repo, monkeypatch):
+    for name in ("BATCH_SIZE", "SQLITE_BATCH_SIZE"):
+        monkeypatch.setattr(f"service.sync.drain.{name}", 3)
+    for number in range(40):
+        github.open_issue(repo, f"Issue {number}")
+    for webhook in github.webhooks.take():
+        gapless.receive(webhook)
+    with gapless.context.db.write() as connection:
+        inbox.claim(connection, 5)  # And then it was killed.
+
+    with ThreadPoolExecutor(2) as pool:
+        assert sum(pool.map(drain, [gapless.context] * 2)) == 35
+        gapless.clock.shift(inbox.LEASE_SECONDS + 1)
+        assert sum(pool.map(drain, [gapless.context] * 2)) == 5
+
+    assert gapless.column("select attempts from deliveries order by id") == [2] * 5 + [1] * 35
+    assert gapless.differences() == []
