@@ -40,7 +40,7 @@ RARE_TITLES = 300
 #: By place. One word in the title outweighs the most words that a query may have anywhere else.
 _WEIGHTS = (100, 4, 1)
 _ZERO: ColumnElement[int] = literal_column("0")
-_PAGES_PER_STEP = 64
+_PAGES_PER_STEP = 192  # A step then takes about as long as the pause after it.
 _PAUSE_SECONDS = 0.02
 
 
