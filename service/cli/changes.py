@@ -1,5 +1,6 @@
 """`gapless changes`."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -51,6 +52,9 @@ def command(after: str | None, follow: bool, limit: int | None, as_json: bool, *
     cursor = None
     with suppress(*([KeyboardInterrupt] if follow else [])):
         for entries, reached in pages:
+            # After the first answer: by then the mirror has been reached, and "now" is fixed.
+            if follow and cursor is None and sys.stderr.isatty():
+                click.echo("Following the change feed. Ctrl-C stops it.", err=True)
             if entries:
                 click.echo("\n".join(map(_json if as_json else _line, entries)))
             cursor = reached

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -69,3 +70,14 @@ def test_following_locally_prints_what_happens_next(github, gapless, three_issue
     result = gapless.cli("changes", "--follow", "--json", "--kind", "issue", "--limit", 2)
 
     assert [json.loads(line)["number"] for line in result.stdout.splitlines()] == [4, 5]
+
+
+@pytest.mark.parametrize(("options", "terminal", "said"), [(["-f"], True, 1), (["-f"], False, 0), ([], True, 0)])
+def test_following_says_so_once_and_only_on_a_terminal(gapless, three_issues, monkeypatch, options, terminal, said):
+    monkeypatch.setattr(command, "sys", SimpleNamespace(stderr=SimpleNamespace(isatty=lambda: terminal)))
+    monkeypatch.setattr(command, "LARGEST_PAGE", 1)
+
+    result = gapless.cli("changes", *options, "--after", 0, "--limit", 3)
+
+    assert result.stderr.count("Following the change feed. Ctrl-C stops it.") == said
+    assert len(result.stdout.splitlines()) == 3
