@@ -61,7 +61,8 @@ def command(names: Sequence[str], patient: bool, as_json: bool) -> None:
 def token_lacks_names(context: Context) -> bool:
     found = credentials.load(context)
     with context.db.read() as connection:
-        return found.usable and not (found.is_app or accounts.wanted(connection) or repositories.where(connection))
+        known = accounts.wanted(connection) or repositories.where(connection, limit=1)
+    return found.usable and not (found.is_app or known)
 
 
 def _problems(

@@ -7,10 +7,12 @@ from sqlalchemy import ColumnElement, Connection
 
 from service.changes import Origin
 from service.db.tables.changes import changes
+from service.db.tables.mirror import repositories as table
 from service.errors import UsageError
 from service.mirror import repositories
 from service.mirror.access import OPERATOR, Access
 from service.mirror.kinds import BY_NAME
+from service.mirror.names import is_pattern
 from service.mirror.repositories import Repository
 
 KINDS = (*BY_NAME, "user", "request")
@@ -33,22 +35,26 @@ class Filter(msgspec.Struct, frozen=True):
     origins: Sequence[str] = ()
 
     def chosen(self, connection: Connection) -> list[Repository]:
-        ids = set(self.repository_ids)
-        known = repositories.where(connection)
-        return [each for each in known if each.id in ids or repositories.matches(each.full_name, self.patterns)]
+        return repositories.where(connection, self._covers(connection))
+
+    def chosen_ids(self, connection: Connection) -> list[int]:
+        return repositories.ids_where(connection, self._covers(connection))
 
     def names(self, connection: Connection) -> list[str]:
         """Its repositories as they are called today, and its patterns."""
-        return [*(each.full_name for each in Filter(self.repository_ids).chosen(connection)), *self.patterns]
+        return [*repositories.names_where(connection, table.c.id.in_(self.repository_ids)).values(), *self.patterns]
 
     def conditions(self, connection: Connection) -> list[ColumnElement[bool]]:
         parts = ((changes.c.kind, self.kinds), (changes.c.action, self.actions), (changes.c.origin, self.origins))
         conditions: list[ColumnElement[bool]] = [column.in_(values) for column, values in parts if values]
         if self.patterns:
-            conditions.append(changes.c.repository_id.in_([each.id for each in self.chosen(connection)]))
+            conditions.append(changes.c.repository_id.in_(self.chosen_ids(connection)))
         elif self.repository_ids:
             conditions.append(changes.c.repository_id.in_(self.repository_ids))
         return conditions
+
+    def _covers(self, connection: Connection) -> ColumnElement[bool]:
+        return table.c.id.in_(self.repository_ids) | repositories.like(connection, self.patterns)
 
 
 def build(
@@ -63,13 +69,13 @@ def build(
     """A filter from what someone typed. A word that could match nothing is refused: it would look like silence."""
     if len(names := _split(names)) > MOST_REPOSITORIES:
         raise UsageError(f"Name at most {MOST_REPOSITORIES:,} repositories, or use a pattern such as 'OWNER/*'.")
-    visible = access.visible(connection) if names else []
+    visible = repositories.names_where(connection, access.covers(connection), repositories.like(connection, names))
     ids, patterns = [], []
     for name in names:
         # A repository that the token may not see is refused in the same words as one that does not exist.
-        if not (found := [each.id for each in visible if repositories.matches(each.full_name, [name])]):
+        if not (found := [key for key, full_name in visible.items() if repositories.matches(full_name, [name])]):
             raise UsageError(f"No mirrored repository matches {name!r}. `gapless repos list` shows them all.")
-        if set(name) & set("*?["):
+        if is_pattern(name):
             patterns.append(name)
         else:
             ids += found

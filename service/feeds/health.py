@@ -65,6 +65,6 @@ def _watch(connection: Connection, watch: Sender) -> tuple[Level, str, str]:
         return Level.WARN, f"{checked} That is beyond its horizon.", f"Run `gapless watch run {watch.name}`."
     if watch.gap and watch.gap.count:
         return Level.WARN, checked, skipped_warning(watch.name, watch.gap)
-    if not watch.filter.chosen(connection):
+    if not watch.filter.chosen_ids(connection):
         return Level.WARN, "It matches no repository.", f"Run `gapless watch edit {watch.name} OWNER/REPO`."
     return Level.OK, checked, ""

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, literal_column, select, true
+from sqlalchemy import ColumnElement, Connection, literal_column, true
 
-from service.db.tables.mirror import repositories as table
 from service.mirror import repositories
-from service.mirror.repositories import Repository
 
 _MANY_REPOSITORIES = 300
 
@@ -41,15 +39,13 @@ class Access:
     def allows(self, full_name: str) -> bool:
         return self.patterns is None or repositories.matches(full_name, self.patterns)
 
-    def visible(self, connection: Connection) -> list[Repository]:
-        return [each for each in repositories.where(connection) if self.allows(each.full_name)]
+    def covers(self, connection: Connection) -> ColumnElement[bool]:
+        """`allows` as a condition on the table of repositories."""
+        return true() if self.patterns is None else repositories.like(connection, self.patterns)
 
     def repository_ids(self, connection: Connection) -> list[int] | None:
         """None means all."""
-        if self.patterns is None:
-            return None
-        names = connection.execute(select(table.c.id, table.c.full_name))
-        return [repository_id for repository_id, full_name in names if self.allows(full_name)]
+        return None if self.patterns is None else repositories.ids_where(connection, self.covers(connection))
 
     def limit(self, connection: Connection, repository_id: ColumnElement[Any]) -> ColumnElement[bool]:
         """A condition on a column of repository ids. For a limited reader, a null there is out of reach."""

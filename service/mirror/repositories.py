@@ -1,5 +1,6 @@
 """Which repositories are mirrored, and in what state."""
 
+import re
 import time
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
@@ -7,7 +8,7 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, false, func, or_, select
 
 from service import changes
 from service.changes import Change, Origin
@@ -20,6 +21,10 @@ from service.mirror.names import is_pattern
 
 AUDIT_INTERVAL_SECONDS = 86400
 
+_FIT_FOR_LIKE = re.compile(r"[a-z0-9_./*?-]{1,200}")
+_TO_LIKE = str.maketrans({"*": "%", "?": "_", "_": "!_"})
+_MOST_LIKES = 100  # SQLite refuses a long chain of ORs.
+
 
 class State(StrEnum):
     BACKFILLING = "backfilling"  # Not yet complete.
@@ -29,6 +34,7 @@ class State(StrEnum):
 
 
 ACTIVE = repositories.c.mirror_state.in_([State.BACKFILLING, State.LIVE])
+NAME = func.lower(repositories.c.full_name)  # The form that is indexed.
 
 
 class Repository(NamedTuple):
@@ -53,13 +59,25 @@ class Repository(NamedTuple):
 
 
 _ALL = select(*(repositories.c[name] for name in Repository._fields))
-_BY_NAME = _ALL.where(func.lower(repositories.c.full_name) == bindparam("name"))
+_BY_NAME = _ALL.where(bindparam("name") == NAME)
 
 
-def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Repository]:
+def where(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None, skip: int | None = None
+) -> list[Repository]:
     """Matching repositories, by name."""
-    ordered = _ALL.where(*conditions).order_by(func.lower(repositories.c.full_name), repositories.c.id)
+    ordered = _ALL.where(*conditions).order_by(NAME, repositories.c.id).limit(limit).offset(skip)
     return [Repository(*row) for row in connection.execute(ordered)]
+
+
+def names_where(connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> dict[int, str]:
+    """As `where`, but only each id and name, which is far cheaper."""
+    query = select(repositories.c.id, repositories.c.full_name).where(*conditions)
+    return dict(connection.execute(query.order_by(NAME, repositories.c.id).limit(limit)).all())
+
+
+def ids_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[int]:
+    return list(connection.scalars(select(repositories.c.id).where(*conditions)).all())
 
 
 def by_id(connection: Connection, repository_id: int) -> Repository | None:
@@ -67,7 +85,11 @@ def by_id(connection: Connection, repository_id: int) -> Repository | None:
 
 
 def named(full_name: str) -> ColumnElement[bool]:
-    return func.lower(repositories.c.full_name) == full_name.lower()
+    return NAME.in_([full_name.lower()])
+
+
+def owned_by(owner: str) -> ColumnElement[bool]:
+    return NAME.startswith(f"{owner.lower()}/", autoescape=True)
 
 
 def by_name(connection: Connection, full_name: str) -> Repository | None:
@@ -81,11 +103,19 @@ def matches(full_name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(full_name.lower(), pattern.lower()) for pattern in patterns)
 
 
+def like(connection: Connection, patterns: Iterable[str]) -> ColumnElement[bool]:
+    """`matches` as a condition. Tokens' limits rest on it, so it is exact. Plain names are found by index."""
+    lowered = [pattern.lower() for pattern in patterns]
+    plain = [each for each in lowered if not is_pattern(each)]
+    wild = [each for each in lowered if is_pattern(each)]
+    if len(wild) > _MOST_LIKES or not all(map(_FIT_FOR_LIKE.fullmatch, lowered)):  # LIKE has no `[abc]`.
+        plain, wild = [name for name in connection.scalars(select(NAME)) if matches(name, lowered)], []
+    return or_(NAME.in_(plain) if plain else false(), *(NAME.like(p.translate(_TO_LIKE), escape="!") for p in wild))
+
+
 def among(connection: Connection, patterns: Sequence[str], *conditions: ColumnElement[bool]) -> list[Repository]:
-    """As `where`, but only those that match any pattern, if there is one. Plain names are found by index."""
-    if patterns and not any(map(is_pattern, patterns)):
-        return where(connection, func.lower(repositories.c.full_name).in_([p.lower() for p in patterns]), *conditions)
-    return [each for each in where(connection, *conditions) if not patterns or matches(each.full_name, patterns)]
+    """As `where`, but only those that match any pattern, if there is one."""
+    return where(connection, like(connection, patterns), *conditions) if patterns else where(connection, *conditions)
 
 
 def matching(connection: Connection, patterns: Sequence[str]) -> list[Repository]:
@@ -135,7 +165,7 @@ def mark_verified(connection: Connection, repository_id: int) -> None:
 
 
 def bring_audits_forward(connection: Connection) -> None:
-    _update(connection, [repository.id for repository in where(connection, ACTIVE)], mirror_audit_due_at=0)
+    _update(connection, ids_where(connection, ACTIVE), mirror_audit_due_at=0)
 
 
 def forget_scans(connection: Connection, ids: Collection[int]) -> None:

@@ -7,8 +7,9 @@ for a query that it cannot honour.
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Subquery, exists, func, literal, or_, select, tuple_, union_all
+from sqlalchemy import ColumnElement, Connection, Subquery, exists, func, literal, or_, select, tuple_, union_all
 
+from service.db.tables.mirror import repositories as table
 from service.errors import UsageError
 from service.mirror import kinds, repositories, search_index, search_qualifiers
 from service.mirror.access import Access, in_repositories
@@ -43,24 +44,30 @@ class Hit(NamedTuple):
 class Results(NamedTuple):
     total: int
     hits: list[Hit]
-    searched: list[Repository]
+    searched: standing.Reach
 
 
 def search(
     connection: Connection,
     access: Access,
     query: Query,
-    *,
+    *by_name: ColumnElement[bool],
     sort: str | None = None,
     limit: int = 30,
     offset: int = 0,
 ) -> Results:
-    """Best match first, unless `sort` (such as `created-asc`) or a `sort:` qualifier says otherwise."""
+    """Best match first, unless `sort` (such as `created-asc`) or a `sort:` qualifier says otherwise.
+
+    Conditions on the repository's name narrow the search as a token's limits do.
+    """
     order = choice("sort", sort or next(reversed(query.values("sort")), "relevance"), _ORDERS)
-    searched, ids = _scope(connection, access, query)
+    searched = _scope(connection, access, query, by_name)
+    whole = access.patterns is None and searched.size == connection.scalar(select(func.count()).select_from(table))
+    ids = None if whole else repositories.ids_where(connection, searched.condition)
     with search_index.planned_afresh(connection):
         rows, total = _page(connection, query, _words(connection, query, ids), order, limit, offset)
-    by_id = {repository.id: repository for repository in searched}
+    on_page = table.c.id.in_({row[1] for row in rows})
+    by_id = {each.id: each for each in repositories.where(connection, on_page, searched.condition)}
     hits = [Hit(kinds.BY_NAME[row[0]], by_id[row[1]], row[2], row[3]) for row in rows if row[1] in by_id]
     return Results(total, hits, searched)
 
@@ -77,23 +84,19 @@ def kinds_of(query: Query) -> list[Kind]:
     return [kind for kind in kinds.THREADS if kind in (named or _USUAL_KINDS)]
 
 
-def _scope(connection: Connection, access: Access, query: Query) -> tuple[list[Repository], list[int] | None]:
-    """The repositories to search, and their ids unless that is every one."""
-    everything = repositories.where(connection)
-    visible = standing.readable(everything, access)
+def _scope(
+    connection: Connection, access: Access, query: Query, by_name: Sequence[ColumnElement[bool]]
+) -> standing.Reach:
+    """The repositories to search. Each name and owner that the query asks for must have one that is readable."""
     names, owners = query.values("repo"), query.values(*_OWNERS)
-    known_owners = {name.partition("/")[0] for name in visible}
-    for missing in [*(n for n in names if n not in visible), *(o for o in owners if o not in known_owners)]:
-        raise UsageError(f"`{missing}` cannot be searched: it is not mirrored here, or this token may not read it.")
-    barred = {*query.values("repo", *_OWNERS, negated=True)}
-    wanted = {*names, *owners}
-    searched = [
-        repository
-        for name, repository in sorted(visible.items())
-        if not (spellings := {name, name.partition("/")[0]}) & barred and (spellings & wanted or not wanted)
-    ]
-    whole = len(searched) == len(everything) and access.patterns is None
-    return searched, None if whole else [each.id for each in searched]
+    asked = [*((n, repositories.named(n)) for n in names), *((o, repositories.owned_by(o)) for o in owners)]
+    for typed, condition in asked:
+        if not standing.readable(connection, access, *by_name, condition).size:
+            raise UsageError(f"`{typed}` cannot be searched: it is not mirrored here, or this token may not read it.")
+    wanted = [or_(*(condition for _, condition in asked))] if asked else []
+    barred = query.values("repo", *_OWNERS, negated=True)
+    unbarred = (~(repositories.named(each) if "/" in each else repositories.owned_by(each)) for each in barred)
+    return standing.readable(connection, access, *by_name, *wanted, *unbarred)
 
 
 def _words(connection: Connection, query: Query, ids: list[int] | None) -> Words:

@@ -1,6 +1,7 @@
 """One request: who is asking, about which repository, and how far the answer can be trusted."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from datetime import datetime
 from urllib.parse import quote, urlsplit
 
 from flask import request
@@ -42,23 +43,25 @@ class Call:
                 found = None  # Every URL in the answer would lead to the repository that has its name now.
         else:
             found = repositories.by_name(self.connection, name)
-        if found is None or not standing.readable([found], self.access):
+        if found is None or not standing.is_readable(found, self.access):
             raise refusals.not_mirrored(f"repository {name}")
         self.repository = found
         # By id, so that a walk stays in one repository even if its name passes to another.
         tail = request.path.removeprefix(PREFIX).split("/")[3 if isinstance(name, int) else 4 :]
         self.url = self.shapes.api + quote("/".join(["/repositories", str(found.id), *tail]))
-        self.draw_on([found], standing.gaps(self.connection, [found], needed))
+        self.shapes.within([found])
+        self.report_freshness([found.mirror_state], found.last_swept_at)
+        self.report_gaps(standing.gaps(self.connection, [found], needed))
         self.insist_on_whole()
 
-    def draw_on(self, sources: Sequence[Repository], gaps: standing.Gaps) -> None:
-        """Say in headers how fresh and how whole the least of these repositories is."""
-        self.shapes.within(sources)
+    def report_freshness(self, states: Collection[str], swept_at: datetime | None) -> None:
+        """Say in headers how the repositories that the answer draws on stand, if there are any."""
+        if states:
+            self.headers["X-Gapless-State"] = ", ".join(sorted(states))
+            self.headers["X-Gapless-Swept-At"] = iso(swept_at) if swept_at else "never"
+
+    def report_gaps(self, gaps: standing.Gaps) -> None:
         self.gaps = gaps
-        if sources:
-            self.headers["X-Gapless-State"] = ", ".join(sorted({each.mirror_state for each in sources}))
-            swept = [each.last_swept_at for each in sources if each.last_swept_at]
-            self.headers["X-Gapless-Swept-At"] = iso(min(swept)) if len(swept) == len(sources) else "never"
         if gaps.reasons or gaps.parked:
             self.headers["X-Gapless-Incomplete"] = "true"
 

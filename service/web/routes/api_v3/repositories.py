@@ -1,15 +1,15 @@
 """Repositories, and the organisations that own them. A list holds those that are mirrored and within reach."""
 
-from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy import select, true
+from sqlalchemy import ColumnElement, func, select, true
 
 from service.db.tables.mirror import repositories as table
 from service.mirror import repositories
 from service.mirror.kinds import REPOSITORY
 from service.mirror.reads import standing
 from service.mirror.records import Ref
-from service.mirror.repositories import Repository
+from service.mirror.repositories import ACTIVE, NAME
 from service.web.routes.api_v3 import paging, parameters
 from service.web.routes.api_v3.account_shapes import DETAILS, Json, held
 from service.web.routes.api_v3.call import Call
@@ -34,7 +34,8 @@ def get_repository(call: Call) -> Json:
 
 @route("/orgs/<owner>")
 def get_organization(call: Call, owner: str) -> Json:
-    for ref in call.shapes.load([_ref(_within_reach(call, owner)[0].id)]):
+    first = select(table.c.id).where(_within_reach(call, owner).condition).order_by(ACTIVE, table.c.id).limit(1)
+    for ref in call.shapes.load(map(_ref, call.connection.scalars(first).all())):
         owner_id = call.shapes.rows[ref]["owner_id"]
         if (call.shapes.user(owner_id) or {}).get("type") == "Organization":
             return call.shapes.organization(owner_id)
@@ -54,31 +55,38 @@ def list_user_repositories(call: Call, owner: str | None = None) -> list[Json]:
 @route("/installation/repositories")
 def list_installation_repositories(call: Call) -> Json:
     found = _within_reach(call, None)
-    return {"total_count": len(found), "repositories": _page(call, found, "full_name")}
+    return {"total_count": found.size, "repositories": _page(call, found, "full_name")}
 
 
 def _ref(repository_id: int) -> Ref:
     return Ref(REPOSITORY, repository_id, repository_id)
 
 
-def _within_reach(call: Call, owner: str | None) -> list[Repository]:
-    readable = standing.readable(repositories.where(call.connection), call.access)
-    found = [each for name, each in readable.items() if owner is None or name.startswith(f"{owner.lower()}/")]
-    if owner is not None and not found:
+def _within_reach(call: Call, owner: str | None) -> standing.Reach:
+    found = standing.readable(call.connection, call.access, true() if owner is None else repositories.owned_by(owner))
+    if owner is not None and not found.size:
         raise not_mirrored(f"account {owner}")
-    call.draw_on(found, standing.Gaps([], set()))
+    call.report_freshness(found.states, found.swept_at)
     return found
 
 
-def _page(call: Call, found: Sequence[Repository], default_sort: str) -> list[Json]:
+def _page(call: Call, found: standing.Reach, default_sort: str) -> list[Json]:
     sort = parameters.choice("sort", *dict.fromkeys([default_sort, "created", "updated", "pushed", "full_name"]))
-    names = {each.id: each.full_name.lower() for each in found}
-    query = select(table.c.id).where(_TYPES[parameters.choice("type", *_TYPES)])
-    if sort != "full_name":
-        query = query.order_by(table.c[f"{sort}_at"].nulls_first(), table.c.id)
-    ids = [each for each in call.connection.scalars(query) if each in names]
+    wanted = parameters.choice("type", *_TYPES)
+    query = select(table.c.id).where(found.condition, _TYPES[wanted])
+    ordered = query.order_by(*_order(call, sort))
+    number, size = paging.requested()
+    total = found.size if wanted == "all" else call.connection.scalar(query.with_only_columns(func.count()))
+    paging.link_by_number(call, total or 0)
+    ids = call.connection.scalars(ordered.limit(size).offset((number - 1) * size)).all()
+    return [call.shapes.repository(ref) for ref in call.shapes.load(map(_ref, ids))]
+
+
+def _order(call: Call, sort: str) -> list[ColumnElement[Any]]:
+    descending = parameters.descending(default=sort != "full_name")
     if sort == "full_name":
-        ids.sort(key=names.__getitem__)
-    if parameters.descending(default=sort != "full_name"):
-        ids.reverse()
-    return [call.shapes.repository(ref) for ref in call.shapes.load(map(_ref, paging.sliced(call, ids)))]
+        # PostgreSQL's usual collations pass over punctuation, and SQLite's does not.
+        name = NAME.collate("C") if call.connection.dialect.name == "postgresql" else NAME
+        return [name.desc() if descending else name]
+    moment = table.c[f"{sort}_at"]
+    return [moment.desc().nulls_last(), table.c.id.desc()] if descending else [moment.nulls_first(), table.c.id]

@@ -27,7 +27,8 @@ def search_issues(call: Call) -> Json:
     except UsageError as error:
         raise invalid("q", str(error)) from None
     gaps = gaps_in(call.shapes, query, results)
-    call.draw_on(results.searched, gaps)
+    call.report_freshness(results.searched.states, results.searched.swept_at)
+    call.report_gaps(gaps)
     if query.values("repo"):  # One backfill must not take a search of everything down, so that is only marked.
         call.insist_on_whole()
     paging.link_by_number(call, results.total)
@@ -38,11 +39,11 @@ def gaps_in(shapes: Shapes, query: search.Query, results: search.Results) -> sta
     threads = search.kinds_of(query)
     reads_comments = query.terms or any(each.name in ("commenter", "reviewed-by") for each in query.qualifiers)
     children = [child for child in kinds.CHILDREN if reads_comments and set(child.parents) & set(threads)]
-    return standing.gaps(shapes.connection, results.searched, [*threads, *children])
+    return standing.gaps_within(shapes.connection, results.searched, [*threads, *children])
 
 
 def answer(shapes: Shapes, results: search.Results, gaps: standing.Gaps) -> Json:
-    shapes.within(results.searched)
+    shapes.within(hit.repository for hit in results.hits)
     scores = {Ref(hit.kind, hit.repository.id, hit.number): hit.score for hit in results.hits}
     items = [
         (shapes.discussion(ref) if ref.kind is kinds.DISCUSSION else shapes.issue(ref))

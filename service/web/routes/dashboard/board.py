@@ -15,12 +15,12 @@ from service.mirror.urls import html_url
 from service.web.auth import current_context
 from service.web.routes.dashboard import markdown
 from service.web.routes.dashboard.frame import ID, PAGE_SIZE, argument, skipped
-from service.web.routes.dashboard.repositories import named, names
+from service.web.routes.dashboard.repositories import named, named_ids
 from service.web.routes.dashboard.sessions import access
-from service.web.routes.dashboard.viewer import Narrowed
 
 CARDS_PER_LANE = 12
 MOST_SEARCH_HITS = 300
+SUGGESTIONS_ONCE_CHOSEN = 500  # Or the board of one repository would be mostly the names of all the others.
 
 _TYPES = {kind.name: kind for kind in (ISSUE, PULL_REQUEST)}
 _IS = {ISSUE: "issue", PULL_REQUEST: "pr"}
@@ -37,9 +37,10 @@ def board_page() -> tuple[str, int]:
     lane = Lane(chosen) if (chosen := argument("lane", list(Lane))) else None
     problem, capped = None, False
     with current_context().db.read() as connection:
-        everything = names(connection)
+        most = SUGGESTIONS_ONCE_CHOSEN if typed["repository"] else None
+        suggested = repositories.names_where(connection, access().covers(connection), limit=most)
         try:
-            filters, capped = _filters(connection, typed, named(everything, typed["repository"]))
+            filters, capped = _filters(connection, typed)
         except UsageError as error:
             filters, problem = Filters(among={}), str(error)
         size, skip = (PAGE_SIZE, skipped()) if lane else (CARDS_PER_LANE, 0)
@@ -52,27 +53,25 @@ def board_page() -> tuple[str, int]:
         typed=typed,
         filtered=any(typed.values()),
         capped=MOST_SEARCH_HITS if capped else None,
-        names=sorted(everything.values(), key=str.lower),
+        names=suggested.values(),
         problem=problem,
     )
     return page, 422 if problem else 200
 
 
-def _filters(connection: Connection, typed: dict[str, str], chosen: dict[int, str]) -> tuple[Filters, bool]:
+def _filters(connection: Connection, typed: dict[str, str]) -> tuple[Filters, bool]:
     """What to show, and whether a search found more than that."""
     kinds = [_TYPES[typed["type"]]] if typed["type"] else list(_TYPES.values())
     fields = {"label": typed["label"]} | {name: typed[name].removeprefix("@") for name in ("author", "assignee")}
     if not typed["q"]:
-        limited = typed["repository"] or access().patterns is not None
-        return Filters(list(chosen) if limited else None, kinds, among=None, **fields), False
+        return Filters(named_ids(connection, typed["repository"]), kinds, among=None, **fields), False
     # The search applies every filter itself, so that its limit falls on what is left.
     query = search.parse(typed["q"])
     if DISCUSSION in search.kinds_of(query):
         raise UsageError("The board has no discussions. `gapless search` finds those.")
     query.qualifiers.extend(Qualifier(name, (value,)) for name, value in fields.items() if value)
     query.qualifiers.extend([Qualifier("is", (_IS[kinds[0]],))] if typed["type"] else [])
-    reader = Narrowed.to(access(), chosen.values()) if typed["repository"] else access()
-    found = search.search(connection, reader, query, limit=MOST_SEARCH_HITS)
+    found = search.search(connection, access(), query, named(connection, typed["repository"]), limit=MOST_SEARCH_HITS)
     among = {kind: [(hit.repository.id, hit.number) for hit in found.hits if hit.kind is kind] for kind in kinds}
     return Filters(kinds=kinds, among=among), found.total > len(found.hits)
 

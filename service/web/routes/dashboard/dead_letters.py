@@ -4,11 +4,14 @@ from flask import Blueprint, flash, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Conflict, NotFound
 
+from service.db.tables.mirror import repositories as table
 from service.errors import GaplessError, UsageError
+from service.mirror import repositories
 from service.ops import dlq, progress, vitals
 from service.web.auth import current_context
 from service.web.routes.dashboard.frame import ID, PAGE_SIZE, argument, go_back, skipped
 from service.web.routes.dashboard.sessions import access, is_admin
+from service.work import backoff
 from service.work.dead_letters import OPEN, STATES
 from service.work.requests import TASK_PREFIX
 
@@ -23,7 +26,10 @@ def letters_page() -> str:
     context, state, skip = current_context(), argument("state", (*STATES, "all")) or OPEN, skipped()
     rows = dlq.listed(context, access(), state=None if state == "all" else state, limit=skip + PAGE_SIZE + 1)[skip:]
     with context.db.read() as connection:
-        measured = vitals.measure_repositories(context, connection, access().visible(connection))
+        poisoned = table.c.id.in_(backoff.current(connection, context.settings.gapless_backoff_seconds))
+        waiting = repositories.where(connection, poisoned, access().covers(connection))
+        measured = vitals.measure_repositories(context, connection, waiting)
+        states = progress.states(connection, [each.repository_id for each in rows])
         counts = {name: sum(kinds.values()) for name, kinds in vitals.count_letters(connection, access()).items()}
     return render_template(
         "dead_letters.html",
@@ -31,7 +37,7 @@ def letters_page() -> str:
         more=len(rows) > PAGE_SIZE,
         state=state,
         counts={OPEN: 0} | counts | {"all": sum(counts.values())},
-        states={each.id: each.mirror_state for each in measured},
+        states=states,
         backing_off=[each for each in measured if each.dlq_backoff_until],
         request_prefix=TASK_PREFIX,
     )

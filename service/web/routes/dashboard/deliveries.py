@@ -1,6 +1,5 @@
 """Stored webhook deliveries. Anyone signed in may list their own repositories'; payloads are for admins."""
 
-from contextlib import suppress
 from typing import Any
 
 from flask import Blueprint, flash, render_template
@@ -8,9 +7,7 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import Row
 from werkzeug.exceptions import Gone, NotFound
 
-from service.github import wire
 from service.github.events import USED_EVENTS
-from service.mirror.records import Malformed
 from service.ops import activity, replay
 from service.web.auth import current_context
 from service.web.routes.dashboard import repositories
@@ -30,7 +27,7 @@ def deliveries_page() -> str:
     wanted = {"guid": argument("guid"), "event": argument("event", events), "status": argument("status", list(Status))}
     name = argument("repository")
     with current_context().db.read() as connection:
-        ids = list(repositories.named(repositories.names(connection), name)) if name else None
+        ids = repositories.named_ids(connection, name) if name else None
         equal = {column: value for column, value in wanted.items() if value}
         rows = activity.latest_deliveries(connection, access(), equal, ids, limit=PAGE_SIZE + 1, skip=skipped())
     return render_template(
@@ -47,10 +44,7 @@ def delivery_page(delivery_id: int) -> str:
     delivery, payload = _find(delivery_id), None
     if is_admin():
         with current_context().db.read() as connection:
-            body = activity.delivery_body(connection, delivery_id)
-        payload = body and body.decode(errors="replace")
-        with suppress(Malformed):
-            payload = body and wire.decode(body)
+            payload = activity.delivery_payload(connection, delivery_id)
     return render_template("delivery.html", delivery=delivery, payload=payload, payload_days=PAYLOAD_DAYS)
 
 

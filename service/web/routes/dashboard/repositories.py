@@ -5,12 +5,12 @@ from collections import Counter
 
 from flask import Blueprint, flash, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, func, select, true
 from werkzeug.exceptions import NotFound
 
 from service.db.tables.mirror import repositories as table
 from service.mirror import repositories
-from service.mirror.repositories import Repository, State
+from service.mirror.repositories import NAME, Repository, State
 from service.ops import progress, requests, vitals
 from service.sync import DISCOVER
 from service.web.auth import current_context
@@ -32,32 +32,34 @@ def add_routes(dashboard: Blueprint) -> None:
     dashboard.post(f"/repositories/<{ID}:repository_id>/<any({','.join(_REQUESTS)}):what>")(ask)
 
 
-def names(connection: Connection) -> dict[int, str]:
-    """Of those that the reader may see, by id. Far cheaper than their whole rows."""
-    allows, rows = access().allows, connection.execute(select(table.c.id, table.c.full_name)).all()
-    return {repository_id: full_name for repository_id, full_name in rows if allows(full_name)}
+def named(connection: Connection, typed: str) -> ColumnElement[bool]:
+    """Repositories that match a name or a pattern, if one is typed. The owner is optional."""
+    return repositories.like(connection, [typed if "/" in typed else f"*/{typed}"]) if typed else true()
 
 
-def named(known: dict[int, str], typed: str) -> dict[int, str]:
-    """Those that match a name or a pattern, if one is typed. The owner is optional."""
-    pattern = typed if "/" in typed else f"*/{typed}"
-    return {key: name for key, name in known.items() if not typed or repositories.matches(name, [pattern])}
+def named_ids(connection: Connection, typed: str) -> list[int] | None:
+    """Those of them that the reader may see. None means all."""
+    if not typed:
+        return access().repository_ids(connection)
+    return repositories.ids_where(connection, access().covers(connection), named(connection, typed))
 
 
 def repositories_page() -> str:
     context, name, state, skip = current_context(), argument("name"), argument("state", list(State)), skipped()
     with context.db.read() as connection:
-        everything = access().visible(connection)
-        matching = [each for each in everything if name.lower() in each.full_name.lower()]
-        chosen = [each for each in matching if state in ("", each.mirror_state)]
-        shown = chosen[skip : skip + PAGE_SIZE]
+        visible = access().covers(connection)
+        matching = visible & NAME.contains(name.lower(), autoescape=True) if name else visible
+        chosen = matching & (table.c.mirror_state == state) if state else matching
+        found = repositories.where(connection, chosen, limit=PAGE_SIZE + 1, skip=skip)
+        shown = found[:PAGE_SIZE]
+        by_state = select(table.c.mirror_state, func.count()).where(matching).group_by(table.c.mirror_state)
         return render_template(
             "repositories.html",
-            total=len(everything),
-            states=Counter(each.mirror_state for each in matching),
+            any_visible=bool(found or repositories.where(connection, visible, limit=1)),
+            states=Counter(dict(connection.execute(by_state).all())),
             rows=vitals.measure_repositories(context, connection, shown),
             progress=progress.by_repository(connection, shown),
-            more=len(chosen) > skip + PAGE_SIZE,
+            more=len(found) > PAGE_SIZE,
             name=name,
             state=state,
         )
