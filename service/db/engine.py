@@ -115,7 +115,12 @@ class Database:
 
     def _postgresql(self, connections: int) -> Engine:
         return self._engine(
-            connect_args={"connect_timeout": 4, "keepalives_idle": 30, "client_encoding": "utf8"},
+            connect_args={
+                "connect_timeout": 4,
+                "keepalives_idle": 30,
+                "tcp_user_timeout": 30_000,  # Or a server that vanishes in mid-statement holds us for many minutes.
+                "client_encoding": "utf8",
+            },
             pool_size=connections,
             max_overflow=0,
             pool_timeout=WAIT_SECONDS,
