@@ -9,14 +9,14 @@ from sqlalchemy import ColumnElement, Connection, literal_column, true
 
 from service.mirror import repositories
 
-_MANY_REPOSITORIES = 300
+MANY_REPOSITORIES = 300
 
 
 def in_repositories(repository_id: ColumnElement[Any], ids: Collection[int]) -> ColumnElement[bool]:
     """With the ids written out: to bind a thousand takes longer than most queries do."""
     listed = ",".join(str(int(each)) for each in ids)
     # "+ 0": for so many, it is cheaper to test each row than to go down an index once for each id.
-    tested = repository_id + literal_column("0") if len(ids) > _MANY_REPOSITORIES else repository_id
+    tested = repository_id + literal_column("0") if len(ids) > MANY_REPOSITORIES else repository_id
     return tested.bool_op("IN")(literal_column(f"({listed or 'NULL'})"))
 
 

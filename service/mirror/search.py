@@ -90,13 +90,16 @@ def _scope(
     """The repositories to search. Each name and owner that the query asks for must have one that is readable."""
     names, owners = query.values("repo"), query.values(*_OWNERS)
     asked = [*((n, repositories.named(n)) for n in names), *((o, repositories.owned_by(o)) for o in owners)]
-    for typed, condition in asked:
-        if not standing.readable(connection, access, *by_name, condition).size:
-            raise UsageError(f"`{typed}` cannot be searched: it is not mirrored here, or this token may not read it.")
     wanted = [or_(*(condition for _, condition in asked))] if asked else []
     barred = query.values("repo", *_OWNERS, negated=True)
     unbarred = (~(repositories.named(each) if "/" in each else repositories.owned_by(each)) for each in barred)
-    return standing.readable(connection, access, *by_name, *wanted, *unbarred)
+    searched = standing.readable(connection, access, *by_name, *wanted, *unbarred)
+    if len(asked) == 1 and searched.size:
+        return searched
+    for typed, condition in asked:
+        if not standing.readable(connection, access, *by_name, condition).size:
+            raise UsageError(f"`{typed}` cannot be searched: it is not mirrored here, or this token may not read it.")
+    return searched
 
 
 def _words(connection: Connection, query: Query, ids: list[int] | None) -> Words:

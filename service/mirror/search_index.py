@@ -30,13 +30,15 @@ from sqlalchemy import (
 from service.db.engine import Database
 from service.db.tables.search import search_erasures, search_words
 from service.db.tables.search import search_posts as posts
-from service.mirror.access import in_repositories
+from service.mirror.access import MANY_REPOSITORIES, in_repositories
 from service.mirror.reads.conditions import unindexed
 from service.mirror.search_query import Term
 
 #: Titles are the quick measure of how common a word is. About fifteen posts have it for each title that does.
 COMMON_TITLES = 600
 RARE_TITLES = 300
+#: To list this many posts takes SQLite a millisecond or two.
+FEW_POSTS = 5000
 #: By place. One word in the title outweighs the most words that a query may have anywhere else.
 _WEIGHTS = (100, 4, 1)
 _ZERO: ColumnElement[int] = literal_column("0")
@@ -58,6 +60,7 @@ class Words(NamedTuple):
     places: Collection[Place]  # Empty: anywhere.
     repository_ids: Collection[int] | None  # None: all.
     titles: Mapping[Term, int]  # How many have each word, counted up to `COMMON_TITLES`.
+    few_posts: Select[Any] | None  # The ids of all the posts in those repositories, if they are few.
 
     @property
     def terms(self) -> list[Term]:
@@ -100,7 +103,9 @@ def weigh(
     connection: Connection, terms: Sequence[Term], places: Collection[Place], repository_ids: Collection[int] | None
 ) -> Words:
     wanted, unwanted = ([term for term in terms if term.negated is negated] for negated in (False, True))
-    words = Words(wanted, unwanted, places, repository_ids, {})
+    words = Words(
+        wanted, unwanted, places, repository_ids, {}, _few_posts(connection, repository_ids) if terms else None
+    )
     # A phrase is too dear to ask for twice.
     return words._replace(titles={term: _count_titles(connection, words, term) for term in terms if not term.quoted})
 
@@ -134,6 +139,8 @@ def posts_with(connection: Connection, words: Words, *terms: Term) -> Select[Any
         query = query.where(in_repositories(unindexed(connection, posts.c.repository_id), words.repository_ids))
     if connection.dialect.name == "sqlite":
         phrases = " OR ".join('"' + term.text.replace('"', '""') + '"' for term in terms)
+        if words.few_posts is not None:  # FTS5 names the matches of every repository. This spares reading each one.
+            query = query.where((search_words.c.rowid + 0).in_(words.few_posts))
         return query.where(search_words.c.words.match(phrases), posts.c.id == search_words.c.rowid + 0)
     return query.where(posts.c.words.bool_op("@@")(reduce(func.tsquery_or, map(_tsquery, terms))))
 
@@ -172,6 +179,13 @@ def _few_threads(connection: Connection, words: Words) -> CTE | None:
     if words.rare and sum(words.titles.get(term, COMMON_TITLES) for term in words.terms) >= COMMON_TITLES:
         return posts_with(connection, words, words.rare).distinct().cte()
     return None
+
+
+def _few_posts(connection: Connection, repository_ids: Collection[int] | None) -> Select[Any] | None:
+    if repository_ids is None or connection.dialect.name != "sqlite" or len(repository_ids) > MANY_REPOSITORIES:
+        return None
+    ids = select(posts.c.id).where(in_repositories(posts.c.repository_id, repository_ids)).correlate(None)
+    return None if connection.scalar(select(ids.offset(FEW_POSTS).exists())) else ids
 
 
 def _numbered(places: Iterable[ColumnElement[Any]]) -> list[ColumnElement[Any]]:

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.both_databases
 QUERIES = (
     *("error", "error is:pr", "error is:closed", "error label:bug", "error repo:acme/repo-1", "error in:comments"),
     *("error sort:relevance-asc", "error test", "error -test", 'error "to the"', "backup error", "flaky -fix"),
+    *("backup error repo:acme/repo-1", "-error repo:acme/repo-0"),
 )
 
 
@@ -47,6 +48,8 @@ def test_short_cuts_change_no_answer(gapless, monkeypatch):
     for rare in (0, 8):
         call_common(monkeypatch, titles=4, rare=rare)
         assert answers() == plain
+    monkeypatch.setattr(search_index, "FEW_POSTS", 0)
+    assert answers() == plain
 
 
 def test_every_page_gives_the_number_of_threads_that_have_the_word(gapless, monkeypatch):

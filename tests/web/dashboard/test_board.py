@@ -117,7 +117,7 @@ def test_the_plans_for_a_large_mirror_give_the_same_pages(gapless, github, visit
     assert titles(reader.open("/board")) == expected
 
     monkeypatch.setattr(board, "_FEW_THREADS", 0)
-    monkeypatch.setattr("service.mirror.access._MANY_REPOSITORIES", 0)
+    monkeypatch.setattr("service.mirror.access.MANY_REPOSITORIES", 0)
 
     assert titles(reader.open("/board")) == expected
     assert "It holds 14 issues" in reader.open("/").text
