@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
-from urllib.parse import quote, urljoin
+from urllib.parse import urljoin
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, Text, bindparam, func, null, select, type_coerce
 
@@ -12,8 +12,9 @@ from service.archive.content import Post, Release, Thread
 from service.db.tables import mirror as t
 from service.db.types import Timestamp
 from service.mirror import kinds
-from service.mirror.kinds import DISCUSSION, ISSUE, PULL_REQUEST, Kind
+from service.mirror.kinds import DISCUSSION, ISSUE, PULL_REQUEST, RELEASE, Kind
 from service.mirror.repositories import Repository
+from service.mirror.urls import html_url
 
 THREADS_PER_BATCH = 250
 
@@ -23,7 +24,6 @@ _FACTS = {
     DISCUSSION: "number title state state_reason category_name answer_id created_at updated_at closed_at",
 }
 _RELEASE = "id tag_name name published_at prerelease body"
-_WEB_PATHS = {ISSUE: "issues", PULL_REQUEST: "pull", DISCUSSION: "discussions"}
 #: For each link field: its name in the front matter, and the column that names what it links to.
 _LINKS = {
     "label_ids": ("labels", t.labels.c.name),
@@ -46,7 +46,7 @@ class Reader:
         self.dialect = connection.dialect.name
         # Only the host is taken from `html_url`, which lags behind when an account is renamed.
         page = connection.scalar(select(t.repositories.c.html_url).where(t.repositories.c.id == repository.id))
-        self.url = urljoin(page, f"/{repository.full_name}") if page else None
+        self._web_url = urljoin(page, "/").removesuffix("/") if page else None
 
     def threads(self, kind: Kind, numbers: Sequence[int]) -> Iterator[list[Thread]]:
         """`numbers` are in order."""
@@ -62,7 +62,7 @@ class Reader:
         for release_id, tag, name, published_at, prerelease, body, author in self._rows(query, {}):
             facts = {"repository": self.repository.full_name, "kind": "release", "tag": tag, "name": name or None}
             facts |= {"author": author, "published_at": published_at, "prerelease": bool(prerelease)}
-            facts["url"] = self.url and f"{self.url}/releases/tag/{quote(tag or '')}"
+            facts["url"] = self._url(RELEASE, tag or "")
             found[release_id] = Release(facts, body, [])
         return {release_id: found[release_id] for release_id in ids}
 
@@ -79,10 +79,13 @@ class Reader:
             number, body = facts["number"], facts.pop("body")
             for name, by_number in links:
                 facts[name] = sorted(by_number.get(number, ()))
-            facts["url"] = self.url and f"{self.url}/{_WEB_PATHS[kind]}/{number}"
+            facts["url"] = self._url(kind, number)
             posts = comments.get(number, []), reviews.get(number, []), review_comments.get(number, [])
             threads.append(Thread(facts, body, *posts))
         return threads
+
+    def _url(self, kind: Kind, number_or_tag: object) -> str | None:
+        return self._web_url and html_url(self._web_url, self.repository.full_name, kind, number_or_tag)
 
     def _names(self, kind: Kind, field: str, chosen: dict[str, Any]) -> dict[int, list[str]]:
         found = defaultdict(list)

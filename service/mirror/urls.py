@@ -8,4 +8,4 @@ _PATHS = {ISSUE: "issues", PULL_REQUEST: "pull", DISCUSSION: "discussions", RELE
 
 
 def html_url(web_url: str, full_name: str, kind: Kind, number_or_tag: object) -> str:
-    return f"{web_url}/{full_name}/{_PATHS[kind]}/{quote(str(number_or_tag), safe='')}"
+    return f"{web_url}/{full_name}/{_PATHS[kind]}/{quote(str(number_or_tag))}"
