@@ -154,7 +154,8 @@ class Settings(BaseSettings):
     def _no_command_is_left_unrun(cls, values: dict[str, Any]) -> dict[str, Any]:
         """Pasted into a file from the manual, `$(openssl rand -hex 32)` would be a secret that everyone knows."""
         for name in cls.model_fields:
-            if _SHELL_COMMAND.fullmatch(str(values.get(name)).strip()):
+            retiring = name == "gapless_secret_key_previous"  # Whatever it is, it opens what it has encrypted.
+            if not retiring and _SHELL_COMMAND.fullmatch(str(values.get(name)).strip()):
                 raise UsageError(f"{name.upper()} is a command that no shell has run. Set it to that command's output.")
         return values
 

@@ -175,3 +175,9 @@ def test_the_environment_wins_over_stored_credentials(github, gapless):
     assert credentials.load(gapless.context).app_id == "1"
     assert credentials.webhook_secrets(gapless.context) == ("stored secret",)
     assert "stored" not in str(gapless.rows("select * from facts"))
+
+
+def test_a_secret_key_that_was_an_unrun_command_can_still_be_rotated_away(tmp_path):
+    (tmp_path / ".env").write_text("GAPLESS_SECRET_KEY_PREVIOUS=$(openssl rand -hex 32)\n")
+
+    assert load_settings().gapless_secret_key_previous == "$(openssl rand -hex 32)"
