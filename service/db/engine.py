@@ -90,6 +90,19 @@ class Database:
             finally:
                 steps.clear()
 
+    def empty_log(self, *, patience: float = WAIT_SECONDS) -> None:
+        """Erase the old pages that SQLite's write-ahead log still holds, unless a reader outlasts our patience.
+
+        Writers wait meanwhile.
+        """
+        if self.is_sqlite:
+            with self.engine.connect() as connection:
+                driver: Any = connection.connection.driver_connection
+                try:
+                    driver.executescript(f"PRAGMA busy_timeout={patience * 1000:.0f}; PRAGMA wal_checkpoint(TRUNCATE)")
+                finally:
+                    driver.execute(f"PRAGMA busy_timeout={WAIT_SECONDS * 1000}")
+
     def close(self) -> None:
         self.engine.dispose()
 

@@ -9,13 +9,14 @@ from service.work import queues
 from service.work.runner import TURN_SECONDS, Handler, Run
 
 
-def _scrub_search_index(run: Run) -> None:
+def _scrub_deleted_text(run: Run) -> None:
     while not search_index.scrub(run.context.db, seconds=TURN_SECONDS):
         run.checkpoint()
+    run.context.db.empty_log(patience=0.2)
 
 
 _UPKEEP = {
-    "scrub": Handler(_scrub_search_index, immortal=True, every=lambda _: 3600),
+    "scrub": Handler(_scrub_deleted_text, immortal=True, every=lambda _: 3600),
     prune.PRUNE: Handler(prune.prune, immortal=True, every=lambda _: prune.EVERY_SECONDS),
     heartbeat.HEARTBEAT: Handler(
         heartbeat.beat, queues.REALTIME, urgent=True, immortal=True, every=lambda _: heartbeat.EVERY_SECONDS

@@ -48,9 +48,7 @@ def purge(context: Context, ids: Collection[int]) -> None:
     _drop_unmentioned_users(context)
     disk.tidy(context)
     search_index.scrub(context.db)
-    if context.db.is_sqlite:  # The write-ahead log still holds the old pages.
-        with context.db.read() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    context.db.empty_log()
 
 
 def _empty(context: Context, owned: Table, ids: Collection[int]) -> None:

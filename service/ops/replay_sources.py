@@ -45,7 +45,7 @@ class Saved(NamedTuple):
 def missed(app: Api, chosen: Selection) -> list[tuple[Stored, Raw]]:
     """The logged deliveries that match and that we do not hold, oldest first, each with its row of the log."""
     with app.context.db.read() as connection:
-        names = {each.id: each.full_name for each in repositories.where(connection)}
+        names = repositories.names_where(connection)
     found: dict[str, tuple[Stored, Raw]] = {}
     for page in _log(app, chosen.since or 0):
         with app.context.db.read() as connection:

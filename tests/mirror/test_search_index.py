@@ -73,8 +73,7 @@ def test_vacuum_and_replace_do_not_mix_up_sqlites_rows(gapless, db):
 @pytest.mark.parametrize("change", ["delete from issues where number = 2", "update issues set body = 'redacted'"])
 def test_deleted_words_leave_the_sqlite_file(gapless, db, change):
     def in_file():
-        with db.read() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        db.empty_log()
         return b"xyzzy42" in Path(db.location).read_bytes()
 
     gapless.execute("update issues set body = 'the key is 7qxyzzy42' where number = 2")

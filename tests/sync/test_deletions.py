@@ -1,5 +1,7 @@
 """What vanishes with no webhook is found, and what is alive is never removed."""
 
+from pathlib import Path
+
 import pytest
 
 from service.simulator import Counts, seed_repository
@@ -221,3 +223,17 @@ def test_a_transfer_by_webhook_brings_its_comments_even_while_a_sync_is_owed(git
     gapless.work("refetch")
 
     assert gapless.differences() == []
+
+
+def test_within_the_hour_deleted_text_is_in_none_of_sqlites_files(github, gapless, repo):
+    gapless.sweep()
+    comment = github.add_comment(github.all(repo, "issues")[0], "The password is xyzzyplugh")
+    gapless.deliver()
+    github.delete_comment(comment)
+    gapless.deliver()
+
+    gapless.ask("scrub")
+    gapless.work("scrub")
+
+    files = Path(gapless.context.db.location).parent.glob("gapless.db*")
+    assert [file.name for file in files if b"xyzzyplugh" in file.read_bytes()] == []
