@@ -23,6 +23,8 @@ UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 CONNECTIONS_PER_PROCESS = 2
 WAIT_SECONDS = 8  # Under GitHub's ten, so that a webhook gets our 503 rather than its timeout.
 
+_CHECKPOINT_PAGES = 4000  # Each checkpoint of SQLite's log costs three syncs, so 16 MB go by between them.
+
 
 class Lock(IntEnum):
     """Global locks. Positive keys are repository ids."""
@@ -78,7 +80,7 @@ class Database:
         """
         with self.engine.connect() as connection:
             if self.is_sqlite:
-                _begin_immediate(connection, durable)
+                _begin_immediate(connection, durable=durable)
             elif not durable:
                 connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
             steps = connection.info["before_commit"] = []
@@ -89,6 +91,19 @@ class Database:
                 connection.commit()
             finally:
                 steps.clear()
+
+    @contextmanager
+    def write_promptly(self) -> Iterator[Connection]:
+        """For durable writes that a client is waiting on, and that need not commit together.
+
+        On PostgreSQL each commits as it runs, which spares two round trips. On SQLite, checkpoints are left
+        to other writers unless the log has grown far past their limit.
+        """
+        with self.read() as connection:
+            if self.is_sqlite:
+                _begin_immediate(connection, durable=True, checkpoint_pages=3 * _CHECKPOINT_PAGES)
+            yield connection
+            connection.commit()
 
     def empty_log(self, *, patience: float = WAIT_SECONDS) -> None:
         """Erase the old pages that SQLite's write-ahead log still holds, unless a reader outlasts our patience.
@@ -150,14 +165,17 @@ class Database:
         )
 
 
-def _begin_immediate(connection: Connection, durable: bool) -> None:
+def _begin_immediate(connection: Connection, *, durable: bool, checkpoint_pages: int = _CHECKPOINT_PAGES) -> None:
     """Take SQLite's write lock now: a transaction that read first would fail instead of waiting for it.
 
     SQLite's own wait sleeps for up to 100 ms at a time, and so misses the gaps between another
     writer's transactions. This one looks every millisecond.
     """
     driver: Any = connection.connection.driver_connection
-    driver.executescript(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}; PRAGMA busy_timeout=1")
+    synchronous = "FULL" if durable else "NORMAL"
+    driver.executescript(
+        f"PRAGMA synchronous={synchronous}; PRAGMA wal_autocheckpoint={checkpoint_pages}; PRAGMA busy_timeout=1"
+    )
     connection.begin()
     deadline = time.monotonic() + WAIT_SECONDS
     try:

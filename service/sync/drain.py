@@ -26,7 +26,7 @@ from service.work.inbox import Delivery, Status, Via
 from service.work.outcomes import MAX_ATTEMPTS, Dead, Retry, Terminal, after_failure
 
 #: Webhooks cannot be committed while a batch holds SQLite's one write lock, so its batches are short.
-SQLITE_BATCH_SIZE = 100
+SQLITE_BATCH_SIZE = 80
 BATCH_SIZE = 300
 GATHER_SECONDS = 0.03
 

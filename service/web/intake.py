@@ -53,7 +53,7 @@ class Intake:
 
     def _write(self, group: list[dict[str, Any]]) -> None:
         entries = group.copy()
-        with self._db.write() as connection:
+        with self._db.write_promptly() as connection:
             inbox.add(connection, entries)
         self._stored.set()
 

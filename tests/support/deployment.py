@@ -100,4 +100,6 @@ def cpu_seconds(*processes):
 
 
 def resident_megabytes(pid):
-    return int(status(pid)[21]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+    """Without the pages of files, which the kernel takes back as it likes and which could hide a leak."""
+    _, resident, of_files, *_ = map(int, Path(f"/proc/{pid}/statm").read_text().split())
+    return (resident - of_files) * os.sysconf("SC_PAGE_SIZE") / 2**20

@@ -1,4 +1,4 @@
-"""Indexes that keep work on one repository from reading the whole mirror."""
+"""Indexes that keep work on one repository from reading the whole mirror, and a cheaper inbox on PostgreSQL."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -29,6 +29,9 @@ def upgrade() -> None:
     _partial("ix_deliveries_given_up", "deliveries", ["id"], "status IN ('dead', 'dismissed')")
     for table in ("dead_letters", "requests"):
         op.create_index(f"ix_{table}_repository_id", table, ["repository_id"])
+    if op.get_bind().dialect.name == "postgresql":
+        # Payloads are compressed already, and room in the page lets a claim update its row without the indexes.
+        op.execute("ALTER TABLE deliveries ALTER payload SET STORAGE EXTERNAL, SET (fillfactor = 50)")
 
 
 def _partial(name: str, table: str, columns: list[str], where: str) -> None:
