@@ -123,12 +123,14 @@ def hits(connection: Connection, words: Words) -> CTE:
     threads = select(repository_id, number, matched, *best).group_by(repository_id, number)
     repository_id, number, matches, *places = threads.subquery().c
     wanted, unwanted = places[: len(words.wanted)], places[len(words.wanted) :]
-    score: Any = case((sum(wanted, _ZERO) == 0, 0), else_=cast(matches, Double) / (matches + 4))
+    score: Any = case((sum(wanted, _ZERO) == 0, 0), else_=cast(matches, Double) / cast(matches + 4, Double))
     for place in wanted:
         score += case(dict(enumerate(_WEIGHTS)), value=place)
     query = select(repository_id, number, score.label("score"))
     if wanted and len(places) > 1:
-        query = query.where(*(place.is_not(None) for place in wanted), *(place.is_(None) for place in unwanted))
+        # Of a plain IS NULL, PostgreSQL expects one row in 200 to pass, and then looks up every thread singly.
+        absent = (func.coalesce(place, len(Place)) > max(Place).value for place in unwanted)
+        query = query.where(*(place.is_not(None) for place in wanted), *absent)
     return query.cte()
 
 
