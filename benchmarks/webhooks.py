@@ -24,6 +24,7 @@ from benchmarks.support.storage import DATABASES, DISKS, fsync_milliseconds, sto
 from benchmarks.support.traffic import Request
 from service.db.engine import Database
 from service.simulator import Counts, seed_repository
+from tests.support.deployment import cpu_seconds
 from tests.support.servers import wait_for
 
 CONTENDERS = {
@@ -54,6 +55,7 @@ class Setting(NamedTuple):
 class Speed(NamedTuple):
     events_per_second: Figure
     acknowledgement_p99: Figure
+    processor_microseconds: dict[str, float]  # For each event, by role. A PostgreSQL server's share is not in it.
 
 
 def run(quick: bool, names: Collection[str] = ()) -> list[Row]:
@@ -88,7 +90,7 @@ def throughput(quick: bool, settings: list[Setting], names: list[str]) -> list[R
 def _race(github: Hosted, name: str, setting: Setting, batches: list[list[Request]]) -> Speed:
     """The first batch only warms the contender up."""
     title, start = CONTENDERS[name]
-    rates, acknowledgements, sent = [], [], 0
+    rates, acknowledgements, spent, sent = [], [], [], 0
     try:
         with storage(*setting) as place, start(github, place) as running:
             for batch in batches:
@@ -97,10 +99,12 @@ def _race(github: Hosted, name: str, setting: Setting, batches: list[list[Reques
                     acknowledgements.append(client.send(batch))
                 sent += len(batch)
                 rates.append(len(batch) / (_landed_at(running, sent) - started))
+                spent.append({role: cpu_seconds(process) for role, process in running.processes.items()})
     except Unavailable as reason:
-        return Speed(reason, reason)
+        return Speed(reason, reason, {})
     progress(f"  {setting}, {title}: {', '.join(f'{rate:,.0f}' for rate in rates[1:])} events/s")
-    return Speed(median(rates[1:]), percentile(list(itertools.chain(*acknowledgements[1:])), 99) * 1000)
+    each = {role: (spent[-1][role] - warm) * 1e6 / (sent - len(batches[0])) for role, warm in spent[0].items()}
+    return Speed(median(rates[1:]), percentile(list(itertools.chain(*acknowledgements[1:])), 99) * 1000, each)
 
 
 def _landed_at(running: Running, expected: int) -> float:
@@ -123,6 +127,11 @@ def _landed_at(running: Running, expected: int) -> float:
 def _speed_rows(setting: Setting, speeds: dict[str, Speed]) -> list[Row]:
     rows = [
         row(f"{setting}: {CONTENDERS[name][0]}", speed.events_per_second, "events/s") for name, speed in speeds.items()
+    ]
+    rows += [
+        row(f"{setting}: {CONTENDERS[name][0]}, processor time for each event in its {role} processes", each, "µs")
+        for name, speed in speeds.items()
+        for role, each in speed.processor_microseconds.items()
     ]
     if ours := speeds.get("gapless"):
         for name, target in (("job-per-delivery", 5), ("probot", PROBOT_TARGETS.get(setting))):

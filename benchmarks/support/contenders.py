@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from subprocess import Popen
 from typing import NamedTuple
 
 from rq import Queue
@@ -24,6 +25,7 @@ class Running(NamedTuple):
     port: int
     db: Database
     has_backlog: Callable[[], bool]  # Cheap enough to poll while the contender works.
+    processes: dict[str, Popen[bytes]]  # By role. Each leads a process group.
 
 
 def exists(db: Database, query: str) -> bool:
@@ -33,17 +35,17 @@ def exists(db: Database, query: str) -> bool:
 
 @contextmanager
 def gapless(github: Hosted, storage: Storage) -> Iterator[Running]:
-    with _web_and_worker(github, storage, WEB, WORKER) as (port, db, _):
-        yield Running(port, db, lambda: exists(db, "select 1 from deliveries where status = 'pending'"))
+    with _web_and_worker(github, storage, WEB, WORKER) as (port, db, _, started):
+        yield Running(port, db, lambda: exists(db, "select 1 from deliveries where status = 'pending'"), started)
 
 
 @contextmanager
 def one_job_per_delivery(github: Hosted, storage: Storage) -> Iterator[Running]:
     web = [*WEB, "--worker-class", "gthread", "--threads", "32", f"{_BASELINE}:receive"]
     worker = [sys.executable, "-m", _BASELINE]
-    with _web_and_worker(github, storage, web, worker) as (port, db, redis):
+    with _web_and_worker(github, storage, web, worker) as (port, db, redis, started):
         queue = Queue(connection=redis.client())
-        yield Running(port, db, lambda: queue.count > 0)
+        yield Running(port, db, lambda: queue.count > 0, started)
 
 
 @contextmanager
@@ -54,21 +56,21 @@ def bare_probot(github: Hosted, storage: Storage) -> Iterator[Running]:
         server = processes.start(command, github.environment | storage.environment | settings)
         wait_while_alive(lambda: listening(port), "Probot", server)
         with open_database(storage.url) as db:
-            yield Running(port, db, lambda: False)  # It answers only after its commit.
+            yield Running(port, db, lambda: False, {"web": server})  # It answers only after its commit.
 
 
 @contextmanager
 def _web_and_worker(
     github: Hosted, storage: Storage, web: list[str], worker: list[str]
-) -> Iterator[tuple[int, Database, RedisServer]]:
+) -> Iterator[tuple[int, Database, RedisServer, dict[str, Popen[bytes]]]]:
     with RedisServer() as redis, scratch() as processes:
         settings = github.environment | service_settings(storage.url)
         finish(processes, [*GAPLESS, "sync", traffic.REPOSITORY], settings)
         port = free_port()
         settings |= storage.environment | {"REDIS_URL": redis.url, "PYTHONPATH": str(ROOT)}
-        commands = [*web, "--bind", f"127.0.0.1:{port}"], worker
-        started = [processes.start(command, settings) for command in commands]
+        commands = {"web": [*web, "--bind", f"127.0.0.1:{port}"], "worker": worker}
+        started = {role: processes.start(command, settings) for role, command in commands.items()}
         client = redis.client()
-        wait_while_alive(lambda: listening(port) and client.scard("rq:workers"), "the servers", *started)
+        wait_while_alive(lambda: listening(port) and client.scard("rq:workers"), "the servers", *started.values())
         with open_database(storage.url) as db:
-            yield port, db, redis
+            yield port, db, redis, started
