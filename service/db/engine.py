@@ -24,6 +24,8 @@ CONNECTIONS_PER_PROCESS = 2
 WAIT_SECONDS = 8  # Under GitHub's ten, so that a webhook gets our 503 rather than its timeout.
 
 _CHECKPOINT_PAGES = 4000  # Each checkpoint of SQLite's log costs three syncs, so 16 MB go by between them.
+_LOG_ATTEMPTS = 10
+_LOG_PATIENCE_SECONDS = 0.2
 
 
 class Lock(IntEnum):
@@ -105,21 +107,30 @@ class Database:
             yield connection
             connection.commit()
 
-    def empty_log(self, *, patience: float = WAIT_SECONDS) -> None:
-        """Erase the old pages that SQLite's write-ahead log still holds, unless a reader outlasts our patience.
+    def empty_log(self) -> bool:
+        """Erase the old pages that SQLite's write-ahead log still holds. False if a reader needs them throughout.
 
-        Writers wait meanwhile.
+        Writers wait while it waits for readers, so it makes short attempts and lets them in between.
         """
         if self.is_sqlite:
-            with self.engine.connect() as connection:
-                driver: Any = connection.connection.driver_connection
-                try:
-                    driver.executescript(f"PRAGMA busy_timeout={patience * 1000:.0f}; PRAGMA wal_checkpoint(TRUNCATE)")
-                finally:
-                    driver.execute(f"PRAGMA busy_timeout={WAIT_SECONDS * 1000}")
+            for _ in range(_LOG_ATTEMPTS):
+                if self._truncate_log():
+                    return True
+                time.sleep(_LOG_PATIENCE_SECONDS)
+        return not self.is_sqlite
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _truncate_log(self) -> bool:
+        with self.engine.connect() as connection:
+            driver: Any = connection.connection.driver_connection
+            driver.execute(f"PRAGMA busy_timeout={_LOG_PATIENCE_SECONDS * 1000:.0f}")
+            try:
+                busy, *_ = driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            finally:
+                driver.execute(f"PRAGMA busy_timeout={WAIT_SECONDS * 1000}")
+        return not busy
 
     def _sqlite(self) -> Engine:
         path = Path(str(self.url.database))

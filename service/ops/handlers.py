@@ -12,7 +12,7 @@ from service.work.runner import TURN_SECONDS, Handler, Run
 def _scrub_deleted_text(run: Run) -> None:
     while not search_index.scrub(run.context.db, seconds=TURN_SECONDS):
         run.checkpoint()
-    run.context.db.empty_log(patience=0.2)
+    run.context.db.empty_log()
 
 
 _UPKEEP = {

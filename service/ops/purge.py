@@ -13,6 +13,7 @@ from service.db.tables.mirror import USER_COLUMNS, issue_comments, pull_requests
 from service.db.tables.mirror import repositories as table
 from service.db.tables.requests import requests as requests_table
 from service.db.tables.work import deliveries
+from service.errors import GaplessError
 from service.github import events, wire
 from service.merge import disk
 from service.mirror import repositories, search_index
@@ -48,7 +49,11 @@ def purge(context: Context, ids: Collection[int]) -> None:
     _drop_unmentioned_users(context)
     disk.tidy(context)
     search_index.scrub(context.db)
-    context.db.empty_log()
+    if not context.db.empty_log():
+        raise GaplessError(
+            f"The rows are gone, but their text is still in the files of {context.db.location}, because a long query "
+            "or a backup is reading it. Purge again when that has ended."
+        )
 
 
 def _empty(context: Context, owned: Table, ids: Collection[int]) -> None:

@@ -1,7 +1,9 @@
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from service.db import engine
 from service.db.tables import mirror as t
 from service.db.tables import whole_schema
 from service.db.tables.mirror import USER_COLUMNS
@@ -49,7 +51,7 @@ def test_a_pattern_that_matches_nothing_is_an_error_and_changes_nothing(gapless,
 def test_purge_previews_and_removes_nothing_unless_confirmed(gapless, repos, answer):
     result = gapless.cli("repos", "purge", "acme/secret-lab", input=answer)
 
-    assert (result.exit_code, "4 issues" in result.stdout) == (1, True)
+    assert (result.exit_code, "4 issues" in result.stdout, "1 release," in result.stdout) == (1, True, True)
     assert gapless.differences() == []
 
 
@@ -79,6 +81,22 @@ def test_purge_removes_every_trace_and_stays_in_force(github, gapless, repos):
     gapless.cli("repos", "enable", "acme/secret-lab")
     gapless.work()
     assert gapless.differences(secret, kept) == []
+
+
+def test_purge_says_when_a_long_query_keeps_the_text_in_the_files(github, gapless, repos, monkeypatch):
+    def in_files():  # By another process, since closing a file here would drop SQLite's locks on it.
+        return subprocess.run(["grep", "-q", "zebracode", *Path().glob("gapless.db*")], check=False).returncode == 0
+
+    monkeypatch.setattr(engine, "_LOG_PATIENCE_SECONDS", 0.01)
+    github.open_issue(repos[0], "zebracode")
+    gapless.deliver()
+    with gapless.context.db.snapshot() as long_query:
+        long_query.execute(t.issues.select()).all()
+        held = gapless.cli("repos", "purge", "acme/secret-lab", "--yes")
+    assert (held.exit_code, "Purge again" in held.stderr, in_files()) == (1, True, True)
+
+    assert gapless.cli("repos", "purge", "acme/secret-lab", "--yes").exit_code == 0
+    assert not in_files()
 
 
 @pytest.mark.both_databases
