@@ -24,6 +24,6 @@ def gaps(connection: Connection) -> dict[int, list[str]]:
     }
     parked = select(doubts.c.repository_id, func.count()).where(doubts.c.parked).group_by(doubts.c.repository_id)
     for repository_id, count in connection.execute(parked):
-        sentence = f"{counted(count, 'row')} could not be stored. `gapless dlq list` says why."
+        sentence = f"{counted(count, 'row')} could not be stored. `gapless dlq list --kind row --state all` says why."
         found.setdefault(repository_id, []).append(sentence)
     return found

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from service.simulator import Counts, seed_repository
@@ -133,7 +135,10 @@ def test_a_parked_row_means_incomplete_until_it_lands(github, gapless, repo):
     issue = github.all(repo, "issues")[0]
     github.faults.poison(issue)
     result = gapless.cli("sync")
-    assert (result.exit_code, "gapless dlq list" in result.stderr) == (1, True)
+    assert result.exit_code == 1
+    gapless.cli("dlq", "dismiss", "--kind", "row", "--reason", "known")
+    advice = re.search("`gapless (dlq list[^`]*)`", gapless.cli("sync").stderr)[1]
+    assert "acme/widgets" in gapless.cli(*advice.split()).stdout
 
     github.faults.cure(issue)
 

@@ -40,7 +40,7 @@ def incomplete(reason: str) -> Refusal:
 
 
 def not_stored(subject: str) -> Refusal:
-    message = f"{subject} could not be stored. `gapless dlq list` says why."
+    message = f"{subject} could not be stored. `gapless dlq list --kind row --state all` says why."
     return Refusal(503, message, {"Retry-After": str(_RETRY_SECONDS)})
 
 
