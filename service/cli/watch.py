@@ -69,12 +69,14 @@ def add(name: str, names: Sequence[str], types: Sequence[str], as_json: bool, **
     """Watch these repositories. Patterns such as 'acme/*' take in new ones too."""
     options, context = _options(Options("0 9 * * *"), given), open_context()
     columns, secret = _destination(context, given)
+    due_at = _next_due(options)
     with context.db.write() as connection:
         wanted = filters.build(connection, clean_names(names), filters.among(TYPES, types, "type") or list(TYPES))
-        watch = senders.add(connection, WATCH, name, wanted, options=options, due_at=time.time(), **columns)
-    first = datetime.fromtimestamp(_next_due(options), ZoneInfo(options.timezone))
+        watch = senders.add(connection, WATCH, name, wanted, options=options, due_at=due_at, **columns)
+    watches.take_first_baseline(context, name)
+    first = datetime.fromtimestamp(due_at, ZoneInfo(options.timezone))
     words = (
-        f"The workers take its baseline now, and first report to {watch.place} on {first:%a %d %b at %H:%M %Z}."
+        f"It reports what is new from now on, first to {watch.place} on {first:%a %d %b at %H:%M %Z}."
         if watch.medium
         else f"With no --slack, --url or --folder, its news waits for `gapless watch run {name}`. "
         "The first run takes the baseline."
@@ -96,8 +98,9 @@ def edit(name: str, names: Sequence[str], types: Sequence[str], as_json: bool, *
         wanted = filters.build(connection, clean_names(names)) if names else watch.filter
         wanted = replace(wanted, kinds=filters.among(TYPES, types, "type") or watch.filter.kinds)
         options = _options(watch.options, given)
-        due_at = watch.due_at if watches.is_due(watch, time.time()) or not watch.checked_at else _next_due(options)
+        due_at = watch.due_at if watches.is_due(watch, time.time()) else _next_due(options)
         senders.change(connection, watch, filter=wanted, options=options, due_at=due_at, **columns)
+    watches.take_first_baseline(context, name)
     sending.announce(context, WATCH, name, as_json, f"Changed {name}.", secret)
 
 

@@ -58,6 +58,14 @@ def run_now(context: Context, name: str, show: Callable[[Digest], None]) -> None
             tasks.release(connection, task, Done())
 
 
+def take_first_baseline(context: Context, name: str) -> None:
+    """Once a watch has a destination. Left to the workers, it would swallow what was made until they got to it."""
+    with context.db.read() as connection:
+        watch = senders.named(connection, WATCH, name)
+    if watch.medium and not watch.checked_at:
+        run_now(context, name, lambda digest: None)
+
+
 def _check(run: Run, watch: Sender, show: Callable[[Digest], None]) -> None:
     check = Check(watch, run.context.settings.github_web_url, time.time())
     with run.context.db.read() as connection:

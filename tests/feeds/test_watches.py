@@ -297,6 +297,18 @@ def test_a_watch_sends_on_its_schedule_in_its_zone_and_only_with_news(mirror, en
     assert len(endpoint.received) == 1
 
 
+@pytest.mark.parametrize("commands", [["add"], ["add", "edit"]], ids=" then ".join)
+def test_what_is_made_just_after_a_watch_gets_its_destination_is_news(mirror, endpoint, commands):
+    issue(mirror, "Before")
+    for command in commands:
+        mirror.cli_json("watch", command, "news", REPO, *(["--url", endpoint.url] if command == commands[-1] else []))
+
+    issue(mirror, "Before any worker has run")
+    mirror.tick(DAY)
+
+    assert [titles(message["data"]) for message in endpoint.accepted] == [["Before any worker has run"]]
+
+
 def test_a_paused_watch_sends_nothing_and_resumes_by_the_same_rules(mirror, endpoint):
     watch(mirror, "--url", endpoint.url)
     mirror.cli("watch", "pause", "news")
