@@ -75,10 +75,8 @@ def purge_(patterns: Sequence[str], yes: bool, dry_run: bool, as_json: bool) -> 
         chosen = repositories.matching(connection, patterns)
         totals = counts.by_table(connection, [each.id for each in chosen])
     names = [each.full_name for each in chosen]
-    held = ", ".join(
-        counted(count, name.replace("_", " ").removesuffix("s")) for name, count in totals.items() if count
-    )
-    click.echo(f"{', '.join(names)}: {held or 'no rows'}, with their stored payloads and change entries.", err=as_json)
+    held = counts.in_words(totals) or "no rows"
+    click.echo(f"{', '.join(names)}: {held}, with their stored payloads and change entries.", err=as_json)
     if not dry_run:
         if not yes:
             click.confirm("Remove all this for good?", abort=True, err=True)

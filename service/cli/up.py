@@ -76,5 +76,5 @@ def report_backfill(context: Context, running: Stack) -> None:
                 watcher.step()
     with context.db.read() as connection:
         totals = counts.by_table(connection, ids := [each.id for each in active()])
-    held = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in totals.items() if count)
-    click.echo(f"Mirroring {counted(len(ids), 'repository', 'repositories')}: {held or 'nothing in them yet'}.")
+    held = counts.in_words(totals) or "nothing in them yet"
+    click.echo(f"Mirroring {counted(len(ids), 'repository', 'repositories')}: {held}.")

@@ -67,14 +67,14 @@ def test_a_killed_sync_is_completed_by_the_next(github, processes, tmp_path):
 
 
 def test_up_with_a_token_and_no_names_says_what_to_do_and_that_works(github, processes):
-    seed_repository(github, "acme/widgets", Counts(issues=5))
+    seed_repository(github, "acme/widgets", Counts(issues=1))
     settings = github.environment(app=False) | {"PORT": str(free_port())}
     up = processes.start([GAPLESS, "up"], settings)
     wait_for(lambda: "Run `gapless sync OWNER/REPO` beside this" in up.output(), 120)
 
     assert processes.start([GAPLESS, "sync", "acme/widgets"], settings).wait(60) == 0
 
-    wait_for(lambda: "Mirroring 1 repository: 5 issues" in up.output())
+    wait_for(lambda: "Mirroring 1 repository: 1 issue." in up.output())
 
 
 def test_up_mirrors_a_named_repository_and_keeps_sweeping(github, processes, tmp_path):
