@@ -73,7 +73,7 @@ def add(name: str, names: Sequence[str], types: Sequence[str], as_json: bool, **
     with context.db.write() as connection:
         wanted = filters.build(connection, clean_names(names), filters.among(TYPES, types, "type") or list(TYPES))
         watch = senders.add(connection, WATCH, name, wanted, options=options, due_at=due_at, **columns)
-    watches.take_first_baseline(context, name)
+    watches.take_baselines(context, name)
     first = datetime.fromtimestamp(due_at, ZoneInfo(options.timezone))
     words = (
         f"It reports what is new from now on, first to {watch.place} on {first:%a %d %b at %H:%M %Z}."
@@ -98,9 +98,13 @@ def edit(name: str, names: Sequence[str], types: Sequence[str], as_json: bool, *
         wanted = filters.build(connection, clean_names(names)) if names else watch.filter
         wanted = replace(wanted, kinds=filters.among(TYPES, types, "type") or watch.filter.kinds)
         options = _options(watch.options, given)
-        due_at = watch.due_at if watches.is_due(watch, time.time()) else _next_due(options)
+        owed = watches.is_due(watch, time.time())
+        due_at = watch.due_at if owed else _next_due(options)
         senders.change(connection, watch, filter=wanted, options=options, due_at=due_at, **columns)
-    watches.take_first_baseline(context, name)
+    watches.take_baselines(context, name)
+    if owed and columns:  # The old destination may be why it is waiting.
+        with context.db.write() as connection:
+            senders.resume(connection, watch)
     sending.announce(context, WATCH, name, as_json, f"Changed {name}.", secret)
 
 

@@ -43,7 +43,7 @@ class Digest(msgspec.Struct, kw_only=True):
     bots: int = 0  # Counted and not listed.
     skipped: Gap | None = None
     baselines: list[str] = []  # Repositories of which some type was checked for the first time.
-    incomplete: dict[str, str] = {}  # Repositories that are not live, with their state.
+    incomplete: dict[str, str] = {}  # Repositories that may be behind, each with its state or "incomplete".
     earliest: float | None = None  # The oldest item that is new, listed or not.
 
     @property

@@ -1,4 +1,4 @@
-"""Decide what is new to a watch. It reads only the mirror, and writes nothing until `remember`.
+"""Decide what is new to a watch. It reads only the mirror, and writes nothing until `remember` or `store`.
 
 An item is new if it is not older than its baseline allows and the watch has not dealt with it yet.
 Times alone could not say that: items share seconds, and reach the mirror late. The feed narrows
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, Row, Select, select, true, tuple_
+from sqlalchemy import Column, ColumnElement, Connection, Row, Select, false, select, true, tuple_
 
 from service import changes
 from service.changes import Cursor, CursorGone, Origin
@@ -21,7 +21,8 @@ from service.db.tables.mirror import users
 from service.feeds import schedule, senders
 from service.feeds.digest import Digest, Item
 from service.feeds.senders import Gap, Sender
-from service.mirror.kinds import ISSUE, PULL_REQUEST, RELEASE, Kind, state_of
+from service.mirror import completeness
+from service.mirror.kinds import ISSUE, PULL_REQUEST, RELEASE, REPOSITORY, Kind, state_of
 from service.mirror.repositories import State
 from service.mirror.urls import html_url
 
@@ -64,16 +65,11 @@ class Check:
 
     def since_last(self, connection: Connection) -> Digest:
         self._begin(connection)
-        try:
-            changes.check(connection, after := Cursor.parse(self.watch.cursor))
-            self.after: int | None = after.seq
-        except CursorGone:
-            self.after = None
         found = [(kind, row) for kind in self.kinds for row in self._unreported(connection, kind)]
+        found += self._take_baselines(connection)
         self._report(self._within_horizon(found))
         if PULL_REQUEST in self.kinds:
             self._follow(connection)
-        self._take_baselines(connection)
         self.digest.cap(self.options.limit)
         return self.digest
 
@@ -85,6 +81,11 @@ class Check:
         self._report([(kind, row) for kind, query in queries for row in connection.execute(query)])
         return self.digest
 
+    def missing_baselines(self, connection: Connection) -> None:
+        """Take only these, for `store`. All news waits for the next check."""
+        self._begin(connection)
+        self._take_baselines(connection)
+
     def remember(self, connection: Connection, **values: Any) -> None:
         """Move the cursor past this check. Does nothing if the watch has been removed meanwhile."""
         if not senders.update(
@@ -94,15 +95,27 @@ class Check:
         for table in (baselines, dealt):  # What has left the watch starts with a new baseline if it returns.
             watched = table.c.repository_id.in_(self.repositories) & table.c.kind.in_(self.watch.filter.kinds)
             connection.execute(table.delete().where(table.c.sender_id == self.watch.id, ~watched))
+        self.store(connection)
+
+    def store(self, connection: Connection) -> None:
+        """Keep the baselines and the items dealt with, and leave the cursor."""
         upsert(connection, baselines, self._baselines)
         upsert(connection, dealt, self._dealt)
 
     def _begin(self, connection: Connection) -> None:
         self.cursor = changes.newest(connection)  # First: whatever lands during the check is searched again.
+        try:
+            changes.check(connection, after := Cursor.parse(self.watch.cursor))
+            self.after: int | None = after.seq
+        except CursorGone:
+            self.after = None
         self.repositories = {each.id: each for each in self.watch.filter.chosen(connection)}
-        self.digest.incomplete = {
-            each.full_name: each.mirror_state for each in self.repositories.values() if each.mirror_state != State.LIVE
-        }
+        gaps = completeness.gaps(connection)
+        for each in self.repositories.values():
+            if each.mirror_state != State.LIVE:
+                self.digest.incomplete[each.full_name] = each.mirror_state
+            elif each.id in gaps:
+                self.digest.incomplete[each.full_name] = "incomplete"
 
     def _rows(self, kind: Kind) -> Select[Any]:
         table = kind.table
@@ -129,14 +142,16 @@ class Check:
         condition: ColumnElement[bool] = ours & (dealt.c.key == kind.table.c[kind.key]) if table is dealt else ours
         return condition
 
-    def _unreported(self, connection: Connection, kind: Kind) -> list[Row[Any]]:
+    def _after_baseline(self, kind: Kind, taken_at: Column[Any] | datetime) -> ColumnElement[bool]:
         appeared = (feed.c.action == "created") | ((feed.c.kind == RELEASE.name) & (feed.c.old_state == "draft"))
         came_late = self._touched(kind, appeared, feed.c.origin != Origin.BACKFILL)
+        return (_born(kind) > taken_at) | came_late
+
+    def _unreported(self, connection: Connection, kind: Kind) -> list[Row[Any]]:
         query = (
             self._candidates(kind)
             .join(baselines, self._ours(baselines, kind))
-            .where(_born(kind) >= baselines.c.floor)
-            .where((_born(kind) > baselines.c.taken_at) | came_late)
+            .where(_born(kind) >= baselines.c.floor, self._after_baseline(kind, baselines.c.taken_at))
             .where(~select(dealt.c.key).where(self._ours(dealt, kind)).exists())
         )
         return list(connection.execute(query))
@@ -187,22 +202,43 @@ class Check:
             self._deal_with(PULL_REQUEST, row, follow=True)
         self.digest.updates.sort(key=_order)
 
-    def _take_baselines(self, connection: Connection) -> None:
+    def _take_baselines(self, connection: Connection) -> list[tuple[Kind, Row[Any]]]:
+        """Returns what has been made since those baselines that date from before this check."""
         taken = select(baselines.c.repository_id, baselines.c.kind).where(baselines.c.sender_id == self.watch.id)
         known = {tuple(row) for row in connection.execute(taken)}
-        now = datetime.fromtimestamp(int(self.now), UTC)
-        for repository in self.repositories.values():
-            kinds = [kind for kind in self.kinds if (repository.id, kind.name) not in known]
+        missing = [(key, kind) for key in self.repositories for kind in self.kinds if (key, kind.name) not in known]
+        joined, found = self._joined_at(connection) if missing else {}, []
+        for key, kind in missing:
+            taken_at = datetime.fromtimestamp(int(joined.get(key, self.now)), UTC)
             # While history is still coming in, a missing item is no sign of a late one.
-            floor = now - _LATE if repository.mirror_state == State.LIVE else now
-            for kind in kinds:
-                place = {"sender_id": self.watch.id, "repository_id": repository.id, "kind": kind.name}
-                self._baselines.append(place | {"taken_at": now, "floor": floor})
-                recent = self._rows(kind).where(kind.table.c.repository_id == repository.id, _born(kind) >= floor)
-                for row in connection.execute(recent):
+            settled = key not in joined and self.repositories[key].mirror_state == State.LIVE
+            floor = taken_at - _LATE if settled else taken_at
+            place = {"sender_id": self.watch.id, "repository_id": key, "kind": kind.name}
+            self._baselines.append(place | {"taken_at": taken_at, "floor": floor})
+            new = self._after_baseline(kind, taken_at) if key in joined else false()
+            recent = self._rows(kind).where(kind.table.c.repository_id == key, _born(kind) >= floor)
+            for row in connection.execute(recent.add_columns(new.label("new"))):
+                if row.new:
+                    found.append((kind, row))
+                else:
                     self._deal_with(kind, row)
-            if kinds:
-                self.digest.baselines.append(repository.full_name)
+        taken_now = {key for key, _ in missing} - joined.keys()
+        self.digest.baselines = [each.full_name for each in self.repositories.values() if each.id in taken_now]
+        return found
+
+    def _joined_at(self, connection: Connection) -> dict[int, float]:
+        """When repositories arrived, were renamed or were purged since the last check.
+
+        Nobody sees a check that only takes a baseline for a destination, so it must not swallow what was made since.
+        """
+        if not (self.watch.medium and self.watch.checked_at) or self.after is None:
+            return {}
+        entries = select(feed).where(feed.c.seq > self.after, feed.c.kind == REPOSITORY.name)
+        return {
+            entry.repository_id: entry.at
+            for entry in connection.execute(entries.order_by(feed.c.seq.desc()))  # So the first one stands.
+            if entry.action != "updated" or "full_name" in entry.fields
+        }
 
     def _deal_with(self, kind: Kind, row: Row[Any], *, follow: bool = False) -> None:
         place = {"sender_id": self.watch.id, "repository_id": row.repository_id, "kind": kind.name, "key": row.key}

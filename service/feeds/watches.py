@@ -58,12 +58,18 @@ def run_now(context: Context, name: str, show: Callable[[Digest], None]) -> None
             tasks.release(connection, task, Done())
 
 
-def take_first_baseline(context: Context, name: str) -> None:
-    """Once a watch has a destination. Left to the workers, it would swallow what was made until they got to it."""
+def take_baselines(context: Context, name: str) -> None:
+    """If a watch has a destination. Left to the next check, they would swallow what was made until then."""
     with context.db.read() as connection:
         watch = senders.named(connection, WATCH, name)
     if watch.medium and not watch.checked_at:
         run_now(context, name, lambda digest: None)
+    elif watch.medium:
+        check = Check(watch, context.settings.github_web_url, time.time())
+        with context.db.read() as connection:
+            check.missing_baselines(connection)
+        with context.db.write() as connection:
+            check.store(connection)
 
 
 def _check(run: Run, watch: Sender, show: Callable[[Digest], None]) -> None:

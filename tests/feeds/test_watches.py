@@ -309,6 +309,88 @@ def test_what_is_made_just_after_a_watch_gets_its_destination_is_news(mirror, en
     assert [titles(message["data"]) for message in endpoint.accepted] == [["Before any worker has run"]]
 
 
+def by_edit(github, mirror):
+    mirror.cli("watch", "edit", "news", "acme/w*", "acme/gadgets")
+    return "acme/gadgets"
+
+
+def by_arriving(github, mirror):
+    github.create_repository("acme/wheels")
+    github.open_issue("acme/wheels", "History", at=time.time() - 5)
+    return "acme/wheels"
+
+
+def by_rename(github, mirror):
+    github.rename_repository("acme/gadgets", "whistles")
+    return "acme/whistles"
+
+
+def by_purge(github, mirror):
+    mirror.cli("repos", "purge", "acme/wands", "--yes")
+    mirror.cli("repos", "enable", "acme/wands")
+    return "acme/wands"
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("edited", [False, True], ids=["", "then edited"])
+@pytest.mark.parametrize("join", [by_edit, by_arriving, by_rename, by_purge])
+def test_what_is_made_after_a_repository_joins_is_sent(github, mirror, endpoint, join, edited):
+    for name in ("acme/gadgets", "acme/wands"):
+        github.open_issue(github.create_repository(name), "Old")
+    mirror.sweep()
+    watch(mirror, "--url", endpoint.url, repository="acme/w*")
+    mirror.clock.shift(60)
+    github.open_issue("acme/gadgets", "Before it joined")
+    issue(mirror, "Pending")
+    mirror.clock.shift(60)
+    joined = join(github, mirror)
+    mirror.sweep()
+    mirror.clock.shift(60)
+    github.open_issue(joined, "After it joined")
+    mirror.deliver()
+    if edited:
+        mirror.cli("watch", "edit", "news", "--limit", "9")
+    assert endpoint.received == []
+
+    mirror.tick(DAY)
+    mirror.tick(DAY)
+
+    assert [sorted(titles(message["data"])) for message in endpoint.accepted] == [["After it joined", "Pending"]]
+
+
+def test_what_is_made_after_a_type_is_added_is_sent(github, mirror, endpoint):
+    watch(mirror, "--url", endpoint.url, "--type", "issue")
+    github.create_release(REPO, "v1")
+    mirror.deliver()
+    mirror.cli("watch", "edit", "news", "--type", "issue,release")
+    github.create_release(REPO, "v2")
+    mirror.deliver()
+
+    assert titles(check(mirror)) == ["v2"]
+
+
+def test_a_new_destination_gets_a_dead_digest_at_once(mirror, endpoint, endpoints):
+    watch(mirror, "--url", endpoint.url)
+    issue(mirror, "Crash")
+    endpoint.statuses, other = [410], endpoints()
+    mirror.tick(DAY)
+
+    mirror.cli("watch", "edit", "news", "--url", other.url)
+    mirror.tick()
+
+    assert [titles(message["data"]) for message in other.accepted] == [["Crash"]]
+
+
+def test_a_digest_names_a_live_repository_that_is_incomplete(github, mirror):
+    watch(mirror)
+    with github.quietly():
+        github.faults.poison(github.open_issue(REPO, "Unreadable"))
+    mirror.sweep()
+
+    assert check(mirror)["incomplete"] == {REPO: "incomplete"}
+    assert "may be behind: acme/widgets is incomplete." in mirror.cli("watch", "run", "news").stdout
+
+
 def test_a_paused_watch_sends_nothing_and_resumes_by_the_same_rules(mirror, endpoint):
     watch(mirror, "--url", endpoint.url)
     mirror.cli("watch", "pause", "news")
