@@ -50,14 +50,20 @@ def restore(file: Path, as_json: bool) -> None:
     context = Context.open(load_settings())
     vault = context.vault  # First, so that a missing key is refused before anything changes.
     with closing(context.db) as db:
-        kept = backup.restore(db, file)
+        kept, paused = backup.restore(db, file)
         unreadable = rotation.count_unreadable(context, vault)
     if as_json:
-        print_json({"database": db.location, "previous": kept and str(kept), "unreadable_secrets": unreadable})
+        report = {"database": db.location, "previous": kept and str(kept), "paused_subscriptions": paused}
+        print_json(report | {"unreadable_secrets": unreadable})
     else:
         click.echo(f"Restored {file} to {db.location}. Start Gapless: a sweep and audits bring in the rest.")
         if kept:
             click.echo(f"The database that was there is now {kept}. Delete it when you are satisfied.")
+        for name in paused:
+            click.echo(
+                f"Paused the subscription {name}: what it pushed after the backup may no longer hold. "
+                f"Have the receiver read the mirror again, then run `gapless subscription resume {name}`."
+            )
     if unreadable:
         raise UsageError(
             "The backup's secrets were encrypted with another key. Set GAPLESS_SECRET_KEY_PREVIOUS to that key "

@@ -12,22 +12,30 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy import Connection, inspect, text
 
 from service.db import schema
 from service.db.engine import Database
+from service.db.tables.feeds import senders
 from service.db.tables.github import budgets, installations
 from service.db.tables.requests import requests as requests_table
 from service.db.tables.work import tasks as tasks_table
 from service.errors import GaplessError, UsageError, redact
+from service.feeds.senders import SUBSCRIPTION
 from service.mirror import repositories
 from service.ops.requests import KINDS
 from service.sync import DISCOVER
 from service.work import requests, tasks
 
 _SIGNATURES = {"SQLite": b"SQLite format 3\0", "PostgreSQL": b"PGDMP"}
+
+
+class Restored(NamedTuple):
+    previous: Path | None  # Where the SQLite database that was there has been put.
+    paused: list[str]  # Subscriptions.
 
 
 def create(db: Database, path: Path) -> None:
@@ -41,8 +49,7 @@ def create(db: Database, path: Path) -> None:
             _run_client(db, "pg_dump", "--format=custom", f"--file={draft}")
 
 
-def restore(db: Database, path: Path) -> Path | None:
-    """Returns where the SQLite database that was there has been put, if there was one."""
+def restore(db: Database, path: Path) -> Restored:
     ours = "SQLite" if db.is_sqlite else "PostgreSQL"
     with path.open("rb") as file:
         start = file.read(16)
@@ -65,7 +72,13 @@ def restore(db: Database, path: Path) -> Path | None:
         _end_requests_in_doubt(connection)
         repositories.bring_audits_forward(connection)
         tasks.ask(connection, DISCOVER, hurry=True)
-    return kept
+        return Restored(kept, _pause_subscriptions(connection))
+
+
+def _pause_subscriptions(connection: Connection) -> list[str]:
+    """A receiver may have been told of rows that the restored mirror never had, and so will never call deleted."""
+    pausing = senders.update().where(senders.c.kind == SUBSCRIPTION, ~senders.c.paused).values(paused=True)
+    return sorted(connection.scalars(pausing.returning(senders.c.name)))
 
 
 def _end_requests_in_doubt(connection: Connection) -> None:

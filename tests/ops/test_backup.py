@@ -78,6 +78,20 @@ def test_a_feed_reader_that_was_ahead_of_the_backup_is_told_so(github, gapless, 
 
 
 @pytest.mark.both_databases
+def test_a_restore_pauses_subscriptions_until_their_receivers_have_resynced(github, gapless, restore):
+    github.create_repository("acme/widgets")
+    gapless.configure(GAPLESS_ALLOW_PRIVATE_URLS="true")
+    gapless.sweep()
+    gapless.cli("subscription", "add", "bot", github.url)
+    gapless.cli("watch", "add", "news", "acme/widgets")
+    gapless.cli("backup", "create", "backup")
+
+    assert "`gapless subscription resume bot`" in restore().stdout
+
+    assert [gapless.cli_json(kind, "list")[0]["paused"] for kind in ("subscription", "watch")] == [True, False]
+
+
+@pytest.mark.both_databases
 def test_a_backup_cut_short_is_refused_and_changes_nothing(github, gapless, restore):
     github.create_repository("acme/widgets")
     gapless.sweep()
