@@ -15,7 +15,7 @@ from service.mirror.names import clean_names
 from service.ops import dlq
 from service.ops.dlq import Letter
 from service.words import ago, counted
-from service.work.dead_letters import OPEN, STATES
+from service.work.dead_letters import OPEN, ROW, STATES
 
 
 def _filters(function: Callable[..., None]) -> Callable[..., None]:
@@ -47,10 +47,7 @@ def list_(state: str, as_json: bool, **filters: Any) -> None:
     if as_json:
         print_json([_shown(each) for each in letters])
     elif letters:
-        rows = [
-            (each.id, each.kind, each.repository or each.subject, each.state, ago(each.failed_at), _cause(each))
-            for each in letters
-        ]
+        rows = [(each.id, each.kind, _about(each), each.state, ago(each.failed_at), _cause(each)) for each in letters]
         print_table(["ID", "Kind", "About", "State", "Failed", "Error"], rows)
     else:
         click.echo("No dead letter matches." if any(filters.values()) or state != OPEN else "No dead letters.")
@@ -122,6 +119,12 @@ def _act(
         click.echo(f"{verb.capitalize()} {counted(len(done), 'dead letter')}.")
     if refused:
         raise SystemExit(1)
+
+
+def _about(letter: Letter) -> str:
+    if letter.repository and letter.kind == ROW:
+        return f"{letter.repository} {letter.subject.partition(':')[2]}"
+    return letter.repository or letter.subject
 
 
 def _cause(letter: Letter) -> str:

@@ -28,7 +28,7 @@ class Refused(GaplessError):
     """A 4xx, or a redirect, that is about this request."""
 
     def __init__(self, status: int, message: str, path: str, location: str | None = None) -> None:
-        super().__init__(f"GitHub answered {status} to {path}: {message}")
+        super().__init__(f"GitHub answered {status} to {path}: {message.rstrip('.')}.")
         self.status = status
         self.message = message
         self.location = location

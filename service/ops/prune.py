@@ -2,13 +2,14 @@
 
 import time
 
-from sqlalchemy import ColumnElement, Delete, Table, Update, select
+from sqlalchemy import ColumnElement, Delete, Table, Update, exists, select
 
 from service.db.tables.requests import requests
-from service.db.tables.sync import audits
+from service.db.tables.sync import audits, doubts
 from service.db.tables.work import dead_letters, deliveries, journal
 from service.sync.audit import abandon
 from service.work import inbox
+from service.work.dead_letters import ROW
 from service.work.inbox import Status
 from service.work.runner import Run
 
@@ -27,12 +28,14 @@ def prune(run: Run) -> None:
     _in_batches(run, deliveries.delete(), deliveries, _settled(inbox.GUID_DAYS))
     held = deliveries.c.payload.is_not(None)
     _in_batches(run, deliveries.update().values(payload=None), deliveries, _settled(inbox.PAYLOAD_DAYS) & held)
-    for table, column, days in (
-        (journal, journal.c.at, JOURNAL_DAYS),
-        (dead_letters, dead_letters.c.closed_at, LETTER_DAYS),
-        (requests, requests.c.finished_at, REQUEST_DAYS),
+    # A dismissed letter is the only record of why a row is still parked.
+    parked = exists().where(doubts.c.repository_id == dead_letters.c.repository_id, doubts.c.parked)
+    for table, expired in (
+        (journal, journal.c.at < _before(JOURNAL_DAYS)),
+        (dead_letters, (dead_letters.c.closed_at < _before(LETTER_DAYS)) & ~((dead_letters.c.kind == ROW) & parked)),
+        (requests, requests.c.finished_at < _before(REQUEST_DAYS)),
     ):
-        _in_batches(run, table.delete(), table, column < _before(days))
+        _in_batches(run, table.delete(), table, expired)
     with run.write() as connection:
         abandon(connection, audits.c.touched_at < _before(AUDIT_DAYS))
 

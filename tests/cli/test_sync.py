@@ -137,8 +137,11 @@ def test_a_parked_row_means_incomplete_until_it_lands(github, gapless, repo):
     result = gapless.cli("sync")
     assert result.exit_code == 1
     gapless.cli("dlq", "dismiss", "--kind", "row", "--reason", "known")
+    gapless.clock.shift(31 * 86400)
+    gapless.ask("prune")
+    gapless.work("prune")
     advice = re.search("`gapless (dlq list[^`]*)`", gapless.cli("sync").stderr)[1]
-    assert "acme/widgets" in gapless.cli(*advice.split()).stdout
+    assert f"acme/widgets issue:{issue.number}" in gapless.cli(*advice.split()).stdout
 
     github.faults.cure(issue)
 
