@@ -112,12 +112,13 @@ class Database:
 
         Writers wait while it waits for readers, so it makes short attempts and lets them in between.
         """
-        if self.is_sqlite:
-            for _ in range(_LOG_ATTEMPTS):
-                if self._truncate_log():
-                    return True
-                time.sleep(_LOG_PATIENCE_SECONDS)
-        return not self.is_sqlite
+        if not self.is_sqlite:
+            return True
+        for _ in range(_LOG_ATTEMPTS):
+            if self._truncate_log():
+                return True
+            time.sleep(_LOG_PATIENCE_SECONDS)
+        return False
 
     def close(self) -> None:
         self.engine.dispose()

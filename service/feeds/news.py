@@ -207,7 +207,9 @@ class Check:
         taken = select(baselines.c.repository_id, baselines.c.kind).where(baselines.c.sender_id == self.watch.id)
         known = {tuple(row) for row in connection.execute(taken)}
         missing = [(key, kind) for key in self.repositories for kind in self.kinds if (key, kind.name) not in known]
-        joined, found = self._joined_at(connection) if missing else {}, []
+        if not missing:
+            return []
+        joined, found = self._joined_at(connection), []
         for key, kind in missing:
             taken_at = datetime.fromtimestamp(int(joined.get(key, self.now)), UTC)
             # While history is still coming in, a missing item is no sign of a late one.

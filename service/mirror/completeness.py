@@ -24,6 +24,9 @@ def gaps(connection: Connection) -> dict[int, list[str]]:
     }
     parked = select(doubts.c.repository_id, func.count()).where(doubts.c.parked).group_by(doubts.c.repository_id)
     for repository_id, count in connection.execute(parked):
-        sentence = f"{counted(count, 'row')} could not be stored. `gapless dlq list --kind row --state all` says why."
-        found.setdefault(repository_id, []).append(sentence)
+        found.setdefault(repository_id, []).append(not_stored(counted(count, "row")))
     return found
+
+
+def not_stored(subject: str) -> str:
+    return f"{subject} could not be stored. `gapless dlq list --kind row --state all` says why."

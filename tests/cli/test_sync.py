@@ -135,7 +135,7 @@ def test_a_parked_row_means_incomplete_until_it_lands(github, gapless, repo):
     issue = github.all(repo, "issues")[0]
     github.faults.poison(issue)
     result = gapless.cli("sync")
-    assert result.exit_code == 1
+    assert (result.exit_code, "gapless dlq list" in result.stderr) == (1, True)
     gapless.cli("dlq", "dismiss", "--kind", "row", "--reason", "known")
     gapless.clock.shift(31 * 86400)
     gapless.ask("prune")

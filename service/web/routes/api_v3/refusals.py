@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from flask import request
 
+from service.mirror import completeness
 from service.web.auth import current_context
 
 PREFIX = "/api/v3"
@@ -40,8 +41,7 @@ def incomplete(reason: str) -> Refusal:
 
 
 def not_stored(subject: str) -> Refusal:
-    message = f"{subject} could not be stored. `gapless dlq list --kind row --state all` says why."
-    return Refusal(503, message, {"Retry-After": str(_RETRY_SECONDS)})
+    return Refusal(503, completeness.not_stored(subject), {"Retry-After": str(_RETRY_SECONDS)})
 
 
 def ask_github(reason: str) -> Refusal:
