@@ -32,7 +32,7 @@ _WORD = regex.compile(
     regex.VERSION1,
 )
 _HAS_UNSPACED = regex.compile(_UNSPACED, regex.VERSION1)
-_ASCII_WORD = re.compile("[a-z0-9]+")
+_ASCII_WORD = re.compile(f"([a-z0-9]{{1,{_LONGEST_WORD}}})[a-z0-9]*")
 # Accents, and the vowel signs that Hebrew and Arabic writers usually leave out. In other scripts a mark spells a word.
 _OPTIONAL = regex.compile(rf"[\u0300-\u036f\u0640{_INVISIBLE}[[\u0591-\u06ed]&&\p{{Mn}}]]+", regex.VERSION1)
 # Unicode does not decompose these, though readers take them for accented forms.
@@ -60,7 +60,7 @@ def case_foldings() -> dict[str, str]:
 def split(text: str) -> list[str]:
     """The words of a text, without case, accents or English endings."""
     if text.isascii():  # Most text is, and this is several times quicker.
-        return _stems(_ASCII_WORD.findall(text.lower()))
+        return list(map(_stem, _ASCII_WORD.findall(text.lower())))
     # Often only a quotation mark or a name is not ASCII, and the stretches between those can still take the quick way.
     stretches = [" ".join(chunks) for _, chunks in groupby(text.split(), str.isascii)]
     if len(stretches) > 1 and not any(_HAS_UNSPACED.search(each) for each in stretches if not each.isascii()):
@@ -85,10 +85,11 @@ def _normalise(word: str) -> tuple[str, ...]:
     """One written word can be several, as a fraction or a ligature is."""
     folded = unicodedata.normalize("NFKD", fold_case(unicodedata.normalize("NFKD", word)))
     plain = unicodedata.normalize("NFC", _OPTIONAL.sub("", folded).translate(_PLAIN_LETTERS))
-    return tuple(_stems([found[0] for found in _WORD.finditer(plain)]))
+    return tuple(_stem(found[0][:_LONGEST_WORD]) for found in _WORD.finditer(plain))
 
 
-def _stems(words: list[str]) -> list[str]:
+@lru_cache(maxsize=16384)
+def _stem(word: str) -> str:
     # A stemmer may not be shared between threads, and one without a cache costs almost nothing to make.
-    stems: list[str] = Stemmer("english", 0).stemWords([word[:_LONGEST_WORD] for word in words])
-    return stems
+    stem: str = Stemmer("english", 0).stemWord(word)
+    return stem

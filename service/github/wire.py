@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -15,6 +16,7 @@ Raw = dict[str, Any]
 
 WEBHOOK_PATH = "/webhooks/github"
 
+_decoder = cache(msgspec.json.Decoder)
 _NUL = rb"\u0000"
 # An escaped backslash or a whole surrogate pair is skipped over; only the captured escapes are replaced.
 _UNSTORABLE = re.compile(r"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u0000|u[dD][89a-fA-F]..))")
@@ -24,10 +26,10 @@ def decode(body: bytes, into: Any = Any) -> Any:
     """Parse JSON. NUL and lone surrogates, which databases refuse, become U+FFFD."""
     if not _has_escaped_nul(body):  # Of all that needs repair, only this would get past the parser.
         with suppress(ValueError, RecursionError):
-            return msgspec.json.decode(body, type=into)
+            return _decoder(into).decode(body)
     text = _UNSTORABLE.sub(lambda match: "\ufffd" if match[1] else match[0], body.decode("utf-8-sig", "replace"))
     try:
-        return msgspec.json.decode(text, type=into)
+        return _decoder(into).decode(text)
     except msgspec.ValidationError:
         raise Malformed("The body is JSON, but not an object.") from None
     except (msgspec.DecodeError, RecursionError):
