@@ -56,8 +56,8 @@ def add(connection: Connection, lookups: Iterable[PendingLookup]) -> None:
             new.hint or old.hint,
             new.parked or old.parked,
         )
-    _write(connection, [lookup for ref, lookup in merged.items() if lookup != stored.get(ref)])
-    _schedule_earliest(connection, merged.values())
+    # Scheduling for the others again would end the refetch task's wait, for a burst or a rate limit, with each batch.
+    save(connection, [lookup for ref, lookup in merged.items() if lookup != stored.get(ref)])
 
 
 def save(connection: Connection, lookups: Collection[PendingLookup]) -> None:

@@ -1,6 +1,7 @@
 """Events, commits, files, review threads and links, by backfill, webhook, sweep and audit."""
 
 import json
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -139,6 +140,9 @@ def test_a_burst_of_webhooks_holds_back_the_fetch_until_it_ends_or_for_half_a_mi
     github.close(issue)
     burst_after(5)
     assert not has_event("closed")
+    github.add_comment(issue, "And me.")
+    gapless.deliver()
+    assert gapless.value("select due_at from tasks where kind = 'refetch'") > time.time()
     gapless.clock.shift(5)
     assert has_event("closed")
 
