@@ -9,8 +9,8 @@ from service.db.engine import Database
 from service.webhooks import inbox
 
 _RECENT_SECONDS = 1
-_PAUSE_SECONDS = 0.002  # A writer that waits for the lock looks every millisecond.
-_MOST_PAUSES = 15
+_PAUSE_SECONDS = 0.004  # A writer that waits for the lock looks every millisecond, if a processor is free.
+_MOST_PAUSES = 8
 
 _turn = threading.RLock()  # Or a second thread would be waiting for the lock already, beside the webhooks.
 
@@ -23,8 +23,10 @@ def after_webhooks(db: Database) -> Iterator[None]:
         return
     with _turn:
         with db.read() as connection:
-            for _ in range(_MOST_PAUSES if inbox.arrivals(connection, _RECENT_SECONDS) else 0):
-                time.sleep(_PAUSE_SECONDS)
+            pauses = _MOST_PAUSES if inbox.arrivals(connection, _RECENT_SECONDS) else 0
+        for _ in range(pauses):
+            time.sleep(_PAUSE_SECONDS)
+            with db.write(durable=False) as connection:  # The lock waits for a delivery that is being committed.
                 if not inbox.has_pending(connection):
                     break
         yield

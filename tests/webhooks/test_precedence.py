@@ -1,7 +1,10 @@
 """On SQLite, a sweep's write lets the webhooks in hand go first, but not for ever."""
 
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+from service.webhooks import inbox
 from service.webhooks.drain import drain
 from service.webhooks.precedence import after_webhooks
 
@@ -22,3 +25,28 @@ def test_a_sweep_writes_though_no_drain_is_running(github, gapless):
 
     with after_webhooks(gapless.context.db):
         assert gapless.column("select status from deliveries") == ["pending"]
+
+
+def test_a_sweep_waits_too_for_a_delivery_that_is_still_being_committed(github, gapless, monkeypatch):
+    gapless.configure(GAPLESS_ACCOUNTS="acme")
+    repo = github.create_repository("acme/widgets")
+    gapless.deliver()
+    github.open_issue(repo, "Crash")
+    [opened] = github.webhooks.take("issues.opened")
+    has_lock, pauses = threading.Event(), []
+
+    def commit_slowly():
+        with gapless.context.db.write() as connection:
+            inbox.add(connection, [inbox.entry(opened.guid, opened.event, opened.body)])
+            has_lock.set()
+            threading.Event().wait(0.1)
+
+    def pause(_):
+        pauses.append(drain(gapless.context) if pauses else 0)
+
+    monkeypatch.setattr(time, "sleep", pause)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(commit_slowly)
+        has_lock.wait()
+        with after_webhooks(gapless.context.db):
+            assert gapless.column("select title from issues") == ["Crash"]
