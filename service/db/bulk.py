@@ -11,16 +11,32 @@ from operator import itemgetter
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Table, TextualSelect, text
+from sqlalchemy import JSON, Connection, LargeBinary, Table, TextualSelect, column, text
+from sqlalchemy.dialects import postgresql
 
 Columns = tuple[str, ...]
+#: Each is a name, and a table whose columns are a row's primary key and then a value that belongs to that row.
+Links = tuple[tuple[str, Table], ...]
 Rows = Sequence[Mapping[str, object]]
 
 _ROWS_PER_VALUES = 50
 
 
-def find(connection: Connection, table: Table, by: Columns, keys: Collection[Sequence[object]]) -> list[dict[str, Any]]:
-    """The rows whose `by` columns, which must lead an index, equal one of these distinct keys."""
+def find(
+    connection: Connection,
+    table: Table,
+    by: Columns,
+    keys: Collection[Sequence[object]],
+    *,
+    columns: Columns = (),
+    links: Links = (),
+    locking: bool = False,
+) -> list[dict[str, Any]]:
+    """The rows whose `by` columns, which must lead an index, equal one of these distinct keys.
+
+    Each of `links` adds a list, in no order. With `locking`, PostgreSQL locks the rows, and leaves out any that
+    another transaction has locked.
+    """
     if not keys:
         return []
     if connection.dialect.name == "postgresql":  # Arrays, because its planner can see how long they are.
@@ -28,9 +44,8 @@ def find(connection: Connection, table: Table, by: Columns, keys: Collection[Seq
         parameters = {f"key{index}": f"{{{array[1:-1]}}}" for index, array in enumerate(arrays)}
     else:
         parameters = {"keys": msgspec.json.encode(list(keys)).decode()}
-    names = column_names(table)
-    found = connection.execute(_find(connection.dialect.name, table, by), parameters).all()
-    return [dict(zip(names, row, strict=True)) for row in found]
+    query, names = _find(connection.dialect.name, table, by, columns or column_names(table), links, locking)
+    return [dict(zip(names, row, strict=True)) for row in connection.execute(query, parameters).all()]
 
 
 def insert(connection: Connection, table: Table, columns: Columns, rows: Rows) -> None:
@@ -51,28 +66,36 @@ def update(connection: Connection, table: Table, columns: Columns, rows: Rows) -
 def insert_new(connection: Connection, table: Table, unique: str, rows: Sequence[dict[str, object]]) -> None:
     """Skips rows whose `unique` column holds a value already stored. Any other conflict raises.
 
-    These go as plain parameters instead, so they may hold bytes but no time or JSON.
+    The rows have the same keys. One column holds bytes, and none a time or JSON.
     """
+    if rows and connection.dialect.name == "postgresql":
+        binary = next(name for name in rows[0] if isinstance(table.c[name].type, LargeBinary))
+        others = msgspec.json.encode([row | {binary: None} for row in rows]).decode()
+        statement = _insert_zipped(table, unique, tuple(rows[0]), binary)
+        connection.exec_driver_sql(statement, (others, [row[binary] for row in rows]))
+        return
     for start in range(0, len(rows), _ROWS_PER_VALUES):
         some = rows[start : start + _ROWS_PER_VALUES]
-        statement = _insert_values(connection.dialect.name, table, unique, tuple(some[0]), len(some))
+        statement = _insert_values(table, unique, tuple(some[0]), len(some))
         connection.exec_driver_sql(statement, tuple(row[name] for row in some for name in some[0]))
 
 
 def _run(connection: Connection, statement: str, columns: Columns, rows: Rows) -> None:
     if rows:
-        # PostgreSQL matches keys to columns itself. SQLite would search each object once for every column.
-        given = rows if connection.dialect.name == "postgresql" else list(map(itemgetter(*columns), rows))
+        given = list(map(itemgetter(*columns), rows))  # Both databases read lists faster than objects.
         connection.exec_driver_sql(statement, (msgspec.json.encode(given).decode(),))
 
 
 @cache
 def column_names(table: Table) -> Columns:
-    return tuple(str(column.name) for column in table.c)
+    return tuple(str(each.name) for each in table.c)
 
 
 @cache
-def _find(dialect: str, table: Table, by: Columns) -> TextualSelect:
+def _find(
+    dialect: str, table: Table, by: Columns, columns: Columns, links: Links, locking: bool
+) -> tuple[TextualSelect, Columns]:
+    """The query, and the names of its columns."""
     if dialect == "postgresql":
         arrays = ", ".join(f"CAST(:key{index} AS {table.c[name].type}[])" for index, name in enumerate(by))
         given = f"unnest({arrays}) AS given ({', '.join(f'key{index}' for index in range(len(by)))})"
@@ -81,16 +104,36 @@ def _find(dialect: str, table: Table, by: Columns) -> TextualSelect:
         given = "json_each(:keys) AS given"
         keys = [f"json_extract(given.value, '$[{index}]')" for index in range(len(by))]
     same = " AND ".join(f'found."{name}" = {key}' for name, key in zip(by, keys, strict=True))
-    columns = ", ".join(f'found."{column.name}"' for column in table.c)
-    return text(f"SELECT {columns} FROM {given} CROSS JOIN {table.name} AS found WHERE {same}").columns(*table.c)
+    selected = [f'found."{name}"' for name in columns]
+    selected += [f'{_linked(dialect, table, link)} AS "{name}"' for name, link in links]
+    lock = " FOR UPDATE OF found SKIP LOCKED" if locking and dialect == "postgresql" else ""
+    query = f"SELECT {', '.join(selected)} FROM {given} CROSS JOIN {table.name} AS found WHERE {same}{lock}"
+    lists = [column(name, JSON if dialect == "sqlite" else None) for name, _ in links]
+    return text(query).columns(*table.c[columns], *lists), (*columns, *(each.name for each in lists))
+
+
+def _linked(dialect: str, table: Table, link: Table) -> str:
+    *owner, target = column_names(link)
+    same = (f'link."{name}" = found."{key.name}"' for name, key in zip(owner, table.primary_key, strict=True))
+    rows = f"FROM {link.name} AS link WHERE {' AND '.join(same)}"
+    if dialect == "postgresql":
+        return f'ARRAY(SELECT "{target}" {rows})'
+    return f'(SELECT json_group_array("{target}") {rows})'
 
 
 def _select(dialect: str, table: Table, columns: Columns) -> str:
     if dialect == "postgresql":
-        return f"SELECT {_names(columns)} FROM json_populate_recordset(NULL::{table.name}, %s::json)"
+        values = ", ".join(f'{_typed(table, name, index)} AS "{name}"' for index, name in enumerate(columns))
+        return f"SELECT {values} FROM jsonb_array_elements(%s::jsonb)"
     values = ", ".join(f"json_extract(value, '$[{index}]') AS \"{name}\"" for index, name in enumerate(columns))
     # The WHERE tells SQLite's parser that a following ON CONFLICT is not a join condition.
     return f"WITH given AS MATERIALIZED (SELECT value FROM json_each(?)) SELECT {values} FROM given WHERE true"
+
+
+def _typed(table: Table, name: str, index: int) -> str:
+    """For PostgreSQL: that element of the list `value`, as the type of this column."""
+    type_name = table.c[name].type.compile(postgresql.dialect())  # type: ignore[no-untyped-call]
+    return f"nullif(value -> {index}, 'null')" if type_name == "JSONB" else f"(value ->> {index})::{type_name}"
 
 
 @cache
@@ -99,10 +142,21 @@ def _insert(dialect: str, table: Table, columns: Columns) -> str:
 
 
 @cache
-def _insert_values(dialect: str, table: Table, unique: str, columns: Columns, count: int) -> str:
-    row = f"({', '.join(['%s' if dialect == 'postgresql' else '?'] * len(columns))})"
-    values = ", ".join([row] * count)
-    return f'INSERT INTO {table.name} ({_names(columns)}) VALUES {values} ON CONFLICT ("{unique}") DO NOTHING'
+def _insert_values(table: Table, unique: str, columns: Columns, count: int) -> str:
+    row = f"({', '.join('?' * len(columns))})"
+    return _skipping_repeats(table, unique, columns, f"VALUES {', '.join([row] * count)}")
+
+
+@cache
+def _insert_zipped(table: Table, unique: str, columns: Columns, binary: str) -> str:
+    """psycopg would parse a statement with a parameter for each value anew each time."""
+    given = f"ROWS FROM (json_populate_recordset(NULL::{table.name}, %s::json), unnest(%b::bytea[]))"
+    values = _names(["unnest" if name == binary else name for name in columns])
+    return _skipping_repeats(table, unique, columns, f"SELECT {values} FROM {given}")
+
+
+def _skipping_repeats(table: Table, unique: str, columns: Columns, source: str) -> str:
+    return f'INSERT INTO {table.name} ({_names(columns)}) {source} ON CONFLICT ("{unique}") DO NOTHING'
 
 
 @cache

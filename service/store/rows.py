@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Table, bindparam
@@ -111,24 +112,18 @@ def _identity(ref: Ref) -> Row:
 def _find(
     connection: Connection, kind: Kind, by: tuple[str, ...], keys: Collection[Sequence[object]]
 ) -> dict[Ref, Row]:
-    found = bulk.find(connection, kind.table, (kind.scope_name, *by), keys)
-    rows = {Ref.of(kind, row[kind.scope_name], row): row for row in found}
-    for name, table in kind.links.items():
+    found = bulk.find(connection, kind.table, (kind.scope_name, *by), keys, links=tuple(kind.links.items()))
+    for name in kind.links:
         for row in found:
-            row[name] = []
-        links = bulk.find(connection, table, bulk.column_names(table)[:2], [ref[1:] for ref in rows])
-        for repository_id, key, target in sorted(tuple(link.values()) for link in links):
-            rows[Ref(kind, repository_id, key)][name].append(target)
-    return rows
+            row[name].sort()
+    return {Ref.of(kind, row[kind.scope_name], row): row for row in found}
 
 
 def _update(connection: Connection, kind: Kind, rows: Mapping[Ref, Row], before: Mapping[Ref, Row]) -> None:
     """Sets only the columns that differ in some row, which spares the indexes on the others."""
-    pairs = [(before[ref], row) for ref, row in rows.items()]
-    changed = sorted({name for old, new in pairs for name in kind.columns if old[name] != new[name]})
-    saved = (*changed, *_BOOKKEEPING)
-    values = [{name: row[name] for name in saved} | _identity(ref) | _RECOUNT for ref, row in rows.items()]
-    bulk.update(connection, kind.table, (*_always_saved(kind), *changed), values)
+    old, new = [before[ref] for ref in rows], [row | _identity(ref) | _RECOUNT for ref, row in rows.items()]
+    changed = [name for name in kind.columns if list(map(itemgetter(name), old)) != list(map(itemgetter(name), new))]
+    bulk.update(connection, kind.table, (*_always_saved(kind), *changed), new)
 
 
 def _save_links(connection: Connection, table: Table, sets: dict[Ref, tuple[set[int], set[int]]]) -> None:

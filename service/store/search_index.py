@@ -6,7 +6,6 @@ changes before it commits; `catch_up` does what an upgrade or an edit by hand ha
 
 import re
 import time
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from enum import IntEnum
 from functools import cache
@@ -136,22 +135,21 @@ def _index(connection: Connection, condition: str, limit: int) -> None:
     taken = connection.exec_driver_sql(
         f"DELETE FROM search_backlog WHERE {chosen} RETURNING source, repository_id, key"
     )
-    keys: dict[int, set[tuple[int, int]]] = defaultdict(set)
-    for source, repository_id, key in taken.all():
-        keys[source].add((repository_id, key))
-    if posts := [post for source in keys for post in _read(connection, source, sorted(keys[source]))]:
+    keys = sorted(set(map(tuple, taken.all())))
+    if keys and (posts := list(_read(connection, keys))):
         (_store_in_sqlite if is_sqlite else _store_in_postgresql)(connection, posts)
 
 
-def _read(connection: Connection, source: int, keys: list[tuple[int, int]]) -> Iterator[_Post]:
-    place = SOURCES[source].place
+def _read(connection: Connection, keys: list[tuple[int, ...]]) -> Iterator[_Post]:
+    """Each key is a source, a repository id and the key of a row."""
     parameters: tuple[Any, ...] = (msgspec.json.encode(keys).decode(),)
     if connection.dialect.name == "postgresql":
         parameters = tuple(f"{{{','.join(map(str, column))}}}" for column in zip(*keys, strict=True))
-    rows = connection.exec_driver_sql(_select_texts(connection.dialect.name, source), parameters)
-    for repository_id, number, key, thread_kind, text in rows.all():
+    rows = connection.exec_driver_sql(_select_texts(connection.dialect.name), parameters)
+    for source, repository_id, number, key, thread_kind, text in rows.all():
         if thread_kind is None:  # A trigger lists it again when its thread arrives, or its release is published.
             continue
+        place = SOURCES[source].place
         own_number = [number_word(number)] if place is Place.TITLE and number > 0 else []
         # With a space at each end, a phrase is a substring that starts and ends with one.
         indexed = " ".join(["", *_words_of(text), *own_number, ""])
@@ -159,20 +157,28 @@ def _read(connection: Connection, source: int, keys: list[tuple[int, int]]) -> I
 
 
 @cache
-def _select_texts(dialect: str, source: int) -> str:
+def _select_texts(dialect: str) -> str:
+    given = "SELECT * FROM unnest(%s::integer[], %s::bigint[], %s::bigint[])"
+    if dialect == "sqlite":
+        given = f"SELECT {_json_values(3)} FROM json_each(?)"
+    each_source = (f"SELECT * FROM ({_select_source(dialect, source)}) AS texts" for source in range(len(SOURCES)))
+    return f"WITH given (source, repository_id, key) AS MATERIALIZED ({given}) {' UNION ALL '.join(each_source)}"
+
+
+def _select_source(dialect: str, source: int) -> str:
     kind, column, _ = SOURCES[source]
     number = f"t.{kind.number}" if kind.number else "-t.id"  # Negative, so that no release has a thread's number.
-    if dialect == "postgresql":
-        given, repository_id, key = "unnest(%s::bigint[], %s::bigint[]) AS given (r, k)", "given.r", "given.k"
-    else:
-        given = "json_each(?) AS given"
-        repository_id, key = (f"json_extract(given.value, '$[{index}]')" for index in (0, 1))
     # FOR SHARE: an edit by hand waits for our commit, so that its trigger finds the post and removes it.
-    return f"""SELECT t.repository_id, {number}, t.{kind.key}, {_thread_kind(kind)},
+    return f"""SELECT given.source, t.repository_id, {number} AS number, given.key, {_thread_kind(kind)} AS kind,
             substr(t.{column}, 1, {INDEXED_CHARACTERS})
-        FROM {given} CROSS JOIN {kind.table.name} AS t
-        WHERE t.repository_id = {repository_id} AND t.{kind.key} = {key} AND t.{column} <> '' AND {number} IS NOT NULL
+        FROM given CROSS JOIN {kind.table.name} AS t
+        WHERE given.source = {source} AND t.repository_id = given.repository_id AND t.{kind.key} = given.key
+            AND t.{column} <> '' AND {number} IS NOT NULL
         {"FOR SHARE OF t" if dialect == "postgresql" else ""}"""
+
+
+def _json_values(count: int) -> str:
+    return ", ".join(f"json_extract(value, '$[{index}]')" for index in range(count))
 
 
 def _thread_kind(kind: Kind) -> str:
@@ -196,7 +202,7 @@ def _words_of(text: str) -> list[str]:
 def _store_in_sqlite(connection: Connection, posts: list[_Post]) -> None:
     """A text that was listed twice may be indexed already. That post is current, since a change removes it."""
     names = _Post.__struct_fields__[:-1]
-    values = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(len(names)))
+    values = _json_values(len(names))
     by_identity = {msgspec.structs.astuple(post)[:-1]: post.words for post in posts}
     added = connection.exec_driver_sql(
         f"INSERT INTO search_posts ({', '.join(names)}) SELECT {values} FROM json_each(?) WHERE true "
