@@ -1,0 +1,35 @@
+"""Steer PostgreSQL's planner for statements that are prepared once and look up many rows by key."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, Table
+
+_PREFER_INDEXES = """SELECT set_config('plan_cache_mode', 'force_generic_plan', true), set_config(name, 'off', true)
+    FROM unnest(ARRAY['enable_seqscan', 'enable_hashjoin', 'enable_mergejoin', 'jit']) AS name"""
+#: Each table counts once for every one of these sizes, in KB, that it has reached.
+_GROWTH = """SELECT sum(width_bucket(pg_relation_size(name) / 1024, ARRAY[256, 1024, 4096]::bigint[]))
+    FROM unnest(%s::regclass[]) AS name"""
+
+
+def prefer_indexes(connection: Connection) -> None:
+    """For the rest of a transaction that only looks rows up by their keys.
+
+    PostgreSQL takes any JSON list to have 100 rows, and to find that many it would read the whole of a table with up to
+    some 20,000. These plans suit any number of keys, so they are made once. The JIT compiler is off, because it would
+    start on any plan that has to break these rules.
+    """
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(_PREFER_INDEXES)
+
+
+def discard_outgrown(connection: Connection, tables: Iterable[Table]) -> None:
+    """Have statements planned anew if one of these tables was small when this connection last looked, and has grown.
+
+    For a small table any index that begins with the repository seems as good as the key. PostgreSQL keeps such a plan
+    until it next analyses the table, and meanwhile reads all of a repository's rows to find each one.
+    """
+    if connection.dialect.name == "postgresql":
+        growth = connection.exec_driver_sql(_GROWTH, (f"{{{','.join(each.name for each in tables)}}}",)).scalar()
+        if growth != connection.info.get("growth"):
+            connection.exec_driver_sql("DISCARD PLANS")
+            connection.info["growth"] = growth
