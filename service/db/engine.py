@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from sqlalchemy import Connection, Engine, Table, create_engine, event, exc, make_url
@@ -18,6 +18,8 @@ from service.db.write_lock import CHECKPOINT_PAGES, WAIT_SECONDS
 from service.errors import UsageError
 from service.settings import Settings
 from service.words import fold_case
+
+T = TypeVar("T")
 
 #: The database cannot be reached or is too busy. It says nothing about the rows in hand.
 UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
@@ -99,17 +101,17 @@ class Database:
             finally:
                 steps.clear()
 
-    def write_optimistically(self, work: Callable[[Connection], None]) -> None:
+    def write_optimistically(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in a transaction that lets others write to SQLite until it does. It must `lock` what it reads.
 
         If one of those others held a lock too, `work` is stopped at its first write and run again alone.
         """
         try:
             with self.write(optimistic=True) as connection:
-                work(connection)
+                return work(connection)
         except write_lock.Conflict:
             with self.write() as connection:
-                work(connection)
+                return work(connection)
 
     @contextmanager
     def write_promptly(self) -> Iterator[Connection]:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import zstandard
 from sqlalchemy import Connection, LargeBinary, Row, bindparam, case, cast, select, text
 
+from service.db import bulk
 from service.db.tables.inbox import GIVEN_UP, deliveries
 
 _HELD = deliveries.c.payload.is_not(None)
@@ -16,12 +18,10 @@ _HELD = deliveries.c.payload.is_not(None)
 _GIVEN_UP = select(deliveries.c.id, deliveries.c.repository_id, deliveries.c.subjects).where(
     text(GIVEN_UP), (deliveries.c.repository_id + 0).in_(bindparam("ids", expanding=True)), _HELD
 )
-_MARK_STALE = deliveries.update().where(_HELD).values(stale_at=bindparam("now"))
-_MARK_BY_ID = _MARK_STALE.where(deliveries.c.id.in_(bindparam("ids", expanding=True)))
-_MARK_IN_REPOSITORY = _MARK_STALE.where(
-    deliveries.c.repository_id == bindparam("repository"), deliveries.c.subjects.like(bindparam("mention"))
+_THREAD = ("repository_id", "number")
+_QUOTING_ANYWHERE = select(deliveries.c.id).where(
+    deliveries.c.repository_id == bindparam("repository"), deliveries.c.subjects.like(bindparam("mention")), _HELD
 )
-_MARK_IN_THREAD = _MARK_IN_REPOSITORY.where(deliveries.c.number == bindparam("thread"))
 _REWRITE = (
     deliveries.update()
     .where(deliveries.c.id == bindparam("key"), deliveries.c.stale_at == bindparam("marked_at"))
@@ -97,21 +97,26 @@ def given_up(connection: Connection, repository_ids: Collection[int]) -> Sequenc
 
 
 def mark_stale(connection: Connection, ids: Collection[int]) -> None:
-    if ids:
-        connection.execute(_MARK_BY_ID, {"now": time.time(), "ids": list(ids)})
-
-
-def mark_quoting(connection: Connection, mentions: Sequence[Mention]) -> None:
-    """Mark as stale every stored payload that has one of these subjects."""
     now = time.time()
-    for statement, in_thread in ((_MARK_IN_THREAD, True), (_MARK_IN_REPOSITORY, False)):
-        parameters = [
-            {"now": now, "repository": each.repository_id, "thread": each.number, "mention": f"% {each.subject} %"}
-            for each in mentions
-            if (each.number is not None) == in_thread
-        ]
-        if parameters:
-            connection.execute(statement, parameters)
+    bulk.update(connection, deliveries, ("id", "stale_at"), [{"id": each, "stale_at": now} for each in ids])
+
+
+def quoting(connection: Connection, mentions: Sequence[Mention]) -> set[int]:
+    """The ids of the deliveries that have one of these subjects."""
+    wanted: dict[tuple[int, int | None], set[str]] = defaultdict(set)
+    for each in mentions:
+        wanted[each.repository_id, each.number].add(each.subject)
+    threads = [thread for thread in wanted if thread[1] is not None]
+    found = {
+        row["id"]
+        for row in bulk.find(connection, deliveries, _THREAD, threads, columns=("id", *_THREAD, "subjects"))
+        if not wanted[row["repository_id"], row["number"]].isdisjoint((row["subjects"] or "").split())
+    }
+    for each in mentions:
+        if each.number is None:
+            anywhere = {"repository": each.repository_id, "mention": f"% {each.subject} %"}
+            found.update(connection.scalars(_QUOTING_ANYWHERE, anywhere))
+    return found
 
 
 def rewrite(connection: Connection, redacted: Sequence[Redacted]) -> None:

@@ -6,7 +6,7 @@ knows something at least as new, so replaying what is left ends in the same stat
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -25,8 +25,8 @@ from service.store.quotes import Quote
 from service.tasks.runner import Run
 
 EVERY_SECONDS = 60
-#: An edit to a repository, label or milestone can concern any number of payloads, and webhooks must not wait for all.
-PAYLOADS_PER_TRANSACTION = 100
+#: An edit to a repository, label or milestone can concern any number of payloads. A webhook waits for this many.
+PAYLOADS_PER_TRANSACTION = 20
 
 _NEWLY_STALE = (
     select(*deliveries.c["id", "repository_id", "event", "subjects", "payload", "stale_at"])
@@ -35,12 +35,11 @@ _NEWLY_STALE = (
 )
 
 
-def mark_outdated(connection: Connection, result: Ingested) -> bool:
-    """Mark the deliveries that this ingest may have outdated. False if there can be none."""
-    outdated, given_up = _outdated(result), _given_up_on(connection, result)
-    payloads.mark_stale(connection, given_up)
-    payloads.mark_quoting(connection, outdated)
-    return bool(outdated or given_up)
+def mark_outdated(connection: Connection, result: Ingested, marked: Collection[int]) -> bool:
+    """Mark the deliveries that this ingest may have outdated, but for those just `marked`. False if there are none."""
+    ids = payloads.quoting(connection, _outdated(result)).union(_given_up_on(connection, result)).difference(marked)
+    payloads.mark_stale(connection, ids)
+    return bool(ids)
 
 
 def may_be_outdated(quoted: Iterable[Quote], known: Mapping[Ref, merge.Row]) -> bool:

@@ -23,14 +23,15 @@ def sink(
     batches: Sequence[Batch],
     *,
     answered: Collection[Ref] = (),
-    file_deliveries: Callable[[], None] = lambda: None,
+    file_deliveries: Callable[[Ingested], Collection[int]] = lambda _: (),
 ) -> Ingested:
     """`answered` names the pending lookups that the batches were fetched for. They end unless raised anew.
 
     `file_deliveries` records what the batches' own payloads are about, so that a deletion among them erases those too.
+    It returns the ids of those that it has marked as stale.
     """
     result = ingest(connection, batches, overlap=context.settings.gapless_overlap_seconds)
-    file_deliveries()
+    marked = file_deliveries(result)
     rejected = {poison.ref for poison in result.rejected}
     held = pending_lookups.load(connection, {*result.landed, *result.removed, *answered, *rejected})
     closed = [lookup for ref, lookup in held.items() if ref not in rejected]
@@ -45,7 +46,7 @@ def sink(
     pending_lookups.add(connection, [*unsettled, *result.lookups])
     _park(connection, result, held)
     _erase_payloads(connection, result)
-    if redaction.mark_outdated(connection, result) and any(batch.source.is_fetch for batch in batches):
+    if redaction.mark_outdated(connection, result, marked) and any(batch.source.is_fetch for batch in batches):
         tasks.schedule(connection, REDACT)  # After webhooks, the drain does it.
     return result
 

@@ -1,54 +1,29 @@
-"""Apply the inbox to the mirror, a batch at a time, with no call to GitHub.
+"""Empty the inbox, a batch at a time.
 
-A delivery that fails is isolated by halving its batch, so its neighbours land.
+A lease costs a transaction, so a drain takes one only for its first batch, for retries, and once another drain has
+taken something that it had read. A delivery that kills a drain is thus counted when the next drain begins with it.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
 
-from sqlalchemy import Connection
-
-from service import tasks
 from service.context import Context
-from service.db.engine import UNAVAILABLE, lock
-from service.errors import Malformed
-from service.github import wire
-from service.kinds import REPOSITORY
-from service.kinds.reader import Memo
-from service.kinds.records import Batch, Channel, Item, Record, Ref, Removal, Source, User
-from service.logs import log
-from service.store import accounts, payloads, quotes, redaction
-from service.store.accounts import Policy
-from service.store.ingested import Ingested
-from service.store.quotes import Quote
-from service.store.sink import sink
-from service.tasks import dead_letters
-from service.tasks.names import DISCOVER
-from service.tasks.outcomes import MAX_ATTEMPTS, Dead, Retry, Terminal, after_failure
-from service.webhooks import events, inbox
-from service.webhooks.admission import Admission, Verdict
-from service.webhooks.events import Event
-from service.webhooks.inbox import Delivery, Status, Via
+from service.db.engine import UNAVAILABLE, Database
+from service.store import accounts, redaction
+from service.webhooks import inbox
+from service.webhooks.batch import apply_batch
+from service.webhooks.inbox import Delivery
 
 BATCH_SIZE = 1000
 #: Webhooks cannot be committed while a batch holds SQLite's one write lock, so its batches are shorter, and shortest
 #: while any are arriving.
-SQLITE_BATCH_SIZE, _SHORTEST_BATCH_SIZE = 400, 150
+SQLITE_BATCH_SIZE, _SHORTEST_BATCH_SIZE = 400, 190
 _LULL_SECONDS = 0.05
 
-#: A batch of this many shows a burst. The drain then lets the next one fill, as a full batch costs far less for each.
-_BURST_SIZE, _FULL_SIZE = 20, 150
-_GATHER_SECONDS = 0.03
+_BURST_SIZE, _FULL_SIZE = 20, 170  # A batch of the first size shows a burst.
+_FILL_SECONDS, _FILL_STEP_SECONDS = 0.03, 0.007
 _STAY_SECONDS = 3  # Other jobs of its queue, and the redaction of payloads, wait meanwhile.
-
-
-class Parsed(NamedTuple):
-    delivery: Delivery
-    event: Event
-    quoted: Sequence[Quote] = ()
-    has_former_text: bool = False
 
 
 def drain(context: Context, should_stop: Callable[[], bool] = lambda: False, *, idle_seconds: float = 0) -> int:
@@ -56,150 +31,47 @@ def drain(context: Context, should_stop: Callable[[], bool] = lambda: False, *, 
 
     For its first few seconds, it stays until the inbox has been empty for `idle_seconds`.
     """
-    policy, taken, began_at = accounts.policy(context), 0, time.time()
+    db, policy, began_at = context.db, accounts.policy(context), time.time()
+    taken, has_rival = 0, False
     while policy and not should_stop():
         patience = idle_seconds if time.time() < began_at + _STAY_SECONDS else 0
-        claimed = _claim(context) if inbox.wait_for_due(context.db, patience) else []
-        if not claimed:
+        batch = _next_batch(db, leased=has_rival or not taken) if inbox.wait_for_due(db, patience) else []
+        if not batch:
             # Payloads are redacted only now, so that no delivery waits.
-            if taken and redaction.redact_some(context.db, since=began_at):
+            if taken and redaction.redact_some(db, since=began_at):
                 idle_seconds = 0
                 continue
             break
-        memo: Memo = {}
         try:
-            _apply_isolating(context, policy, [_parse(delivery, memo) for delivery in claimed])
+            applied = apply_batch(context, policy, batch)
         except UNAVAILABLE:
-            with suppress(*UNAVAILABLE), context.db.write() as connection:
-                inbox.hand_back(connection, claimed)
+            with suppress(*UNAVAILABLE), db.write() as connection:
+                inbox.hand_back(connection, batch)
             raise
-        taken += len(claimed)
-        if _BURST_SIZE <= len(claimed) < _FULL_SIZE and taken > len(claimed):
-            time.sleep(_GATHER_SECONDS * (1 - len(claimed) / _FULL_SIZE))
+        taken += applied
+        has_rival |= applied < len(batch)
+        if db.is_sqlite and applied >= _BURST_SIZE:
+            _let_batch_fill(db)
     return taken
 
 
-def _claim(context: Context) -> list[Delivery]:
-    with context.db.write(durable=False) as connection:
-        if not context.db.is_sqlite:
-            return inbox.claim(connection, BATCH_SIZE)
-        holds_up_others = inbox.arrivals(connection, _LULL_SECONDS)
-        return inbox.claim(connection, _SHORTEST_BATCH_SIZE if holds_up_others else SQLITE_BATCH_SIZE)
+def _next_batch(db: Database, *, leased: bool) -> list[Delivery]:
+    with db.read() as connection:
+        limit = BATCH_SIZE
+        if db.is_sqlite:
+            limit = _SHORTEST_BATCH_SIZE if inbox.arrivals(connection, _LULL_SECONDS) else SQLITE_BATCH_SIZE
+        if not leased and (batch := inbox.peek(connection, limit)):
+            return batch
+    with db.write(durable=False) as connection:
+        return inbox.claim(connection, limit)
 
 
-def _parse(delivery: Delivery, memo: Memo) -> Parsed:
-    if delivery.attempts > MAX_ATTEMPTS:
-        fatal = Malformed("Its worker died on every attempt. Check the workers' memory.")
-        return Parsed(delivery, Event(delivery.event, error=fatal))
-    try:
-        payload = wire.decode(delivery.body() or b"{}", dict)
-    except Malformed as error:
-        return Parsed(delivery, Event(delivery.event, error=error))
-    event = events.parse(delivery.event, payload, memo=memo)
-    quoted = [quote for quote, _ in quotes.locate(delivery.event, payload)]
-    return Parsed(delivery, event, quoted, bool(quotes.former_texts(payload)))
-
-
-def _apply_isolating(context: Context, policy: Policy, batch: list[Parsed]) -> None:
-    try:
-        context.db.write_optimistically(lambda connection: _apply(context, connection, policy, batch))
-    except UNAVAILABLE:
-        raise
-    except Exception as error:
-        if len(batch) > 1:
-            _apply_isolating(context, policy, batch[: len(batch) // 2])
-            _apply_isolating(context, policy, batch[len(batch) // 2 :])
+def _let_batch_fill(db: Database) -> None:
+    """A full batch holds the write lock for less time for each delivery. The wait ends once no more arrive."""
+    deadline, waiting = time.monotonic() + _FILL_SECONDS, -1
+    while time.monotonic() < deadline:
+        with db.read() as connection:
+            before, waiting = waiting, inbox.count_due(connection, _FULL_SIZE)
+        if waiting in (before, _FULL_SIZE):
             return
-        log.exception("delivery raised", guid=batch[0].delivery.guid)
-        with context.db.write() as connection:
-            inbox.update(connection, [_failed(connection, batch[0], error)])
-            payloads.mark_stale(connection, [batch[0].delivery.id])
-
-
-def _apply(context: Context, connection: Connection, policy: Policy, batch: list[Parsed]) -> None:
-    mentioned = {repository_id for parsed in batch for repository_id in parsed.event.readers}
-    lock(connection, mentioned)
-    admission = Admission(connection, policy, mentioned)
-    judged = [(parsed, admission.judge(parsed.event)) for parsed in batch]
-    # An earlier drain chose to keep these payloads, and a replay that is refused must not cost them.
-    spared = inbox.filed(connection, [parsed.delivery.id for parsed, verdict in judged if verdict.refusal])
-    outcomes = [_outcome(connection, parsed, verdict) for parsed, verdict in judged]
-
-    accepted = [(parsed, verdict.items) for parsed, verdict in judged if not verdict.refusal and not parsed.event.error]
-    batches = [Batch(_source(parsed.delivery), items) for parsed, items in accepted]
-    result = sink(context, connection, batches, file_deliveries=lambda: inbox.update(connection, outcomes))
-    unwanted = [parsed for parsed, verdict in judged if not verdict.keep_payload and parsed.delivery.id not in spared]
-    unwanted += [parsed for parsed, items in accepted if result.deleted and _mentions_any(items, result.deleted)]
-    payloads.erase(connection, [parsed.delivery.id for parsed in unwanted])
-    payloads.mark_stale(connection, _outdated(batch, result))
-    retried = [parsed.delivery.guid for parsed, _ in accepted if parsed.delivery.source != Via.LIVE]
-    dead_letters.resolve(connection, dead_letters.DELIVERY, retried)
-
-    for parsed, _ in accepted:
-        admission.note_access(parsed.event)
-    for parsed in batch:
-        admission.note_deletion(parsed.event, parsed.delivery)
-    created = any(change.kind == REPOSITORY.name and change.action == "created" for change in result.changes)
-    if created or any(admission.calls_for_discovery(parsed.event) for parsed in batch):
-        tasks.schedule(connection, DISCOVER, hurry=True)
-
-
-def _outcome(connection: Connection, parsed: Parsed, verdict: Verdict) -> dict[str, Any]:
-    if verdict.refusal:
-        unnamed = {} if verdict.repository_known else {"repository_id": None, "number": None}
-        return _status_row(parsed, Status.IGNORED, verdict.refusal) | unnamed
-    if parsed.event.error:
-        return _failed(connection, parsed, Terminal(str(parsed.event.error)))
-    return _status_row(parsed, Status.APPLIED)
-
-
-def _outdated(batch: list[Parsed], result: Ingested) -> list[int]:
-    return [
-        parsed.delivery.id
-        for parsed in batch
-        if parsed.has_former_text or redaction.may_be_outdated(parsed.quoted, result.rows)
-    ]
-
-
-def _mentions_any(items: list[Item], refs: set[Ref]) -> bool:
-    return any(not isinstance(item, User) and item.ref in refs for item in items)
-
-
-def _source(delivery: Delivery) -> Source:
-    return Source(Channel.WEBHOOK) if delivery.source == Via.LIVE else Source(Channel.REPLAY, delivery.received_at)
-
-
-def _status_row(parsed: Parsed, status: Status, note: str | None = None) -> dict[str, Any]:
-    delivery, event = parsed.delivery, parsed.event
-    now = time.time()
-    return {
-        "id": delivery.id,
-        "status": status.value,
-        "note": note,
-        "due_at": now,
-        "finished_at": now,
-        "action": event.action and event.action[:100],
-        "repository_id": event.repository_id,
-        "number": event.number,
-        "subjects": payloads.subjects(map(str, (*_own(event.items), *parsed.quoted))),
-    }
-
-
-def _own(items: list[Item]) -> list[Ref]:
-    own = (item for item in items if isinstance(item, Removal) or (isinstance(item, Record) and not item.embedded))
-    return [item.ref for item in own]
-
-
-def _failed(connection: Connection, parsed: Parsed, error: Exception) -> dict[str, Any]:
-    delivery, event = parsed.delivery, parsed.event
-    match after_failure(error, attempts=delivery.attempts, now=time.time()):
-        case Dead(reason):
-            log.error("delivery is dead", guid=delivery.guid, error=reason)
-            dead_letters.add(
-                connection, dead_letters.DELIVERY, delivery.guid, reason, repository_id=event.repository_id
-            )
-            return _status_row(parsed, Status.DEAD, reason)
-        case Retry(at, reason):
-            return _status_row(parsed, Status.PENDING, reason) | {"due_at": at, "finished_at": None}
-        case _:
-            raise error
+        time.sleep(_FILL_STEP_SECONDS)

@@ -7,10 +7,10 @@ from enum import StrEnum
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, exists, func, select, text
+from sqlalchemy import Connection, Executable, bindparam, exists, func, select, text
 
 from service.db import bulk
-from service.db.engine import Database
+from service.db.engine import Database, lock
 from service.db.tables.inbox import PENDING_FIRST, deliveries
 from service.store.payloads import compress, decompress, decompressed_size
 from service.webhooks.events import CHECK_EVENTS
@@ -45,7 +45,7 @@ class Delivery(NamedTuple):
     event: str
     source: str
     received_at: float
-    attempts: int
+    attempts: int  # A lease counts its attempt at once, so this is 0 only for a first attempt with no lease.
     payload: bytes | None
 
     def body(self) -> bytes | None:
@@ -53,18 +53,20 @@ class Delivery(NamedTuple):
 
 
 _ANY_DUE = select(exists().select_from(deliveries).where(deliveries.c.due_at <= bindparam("now"), IS_PENDING))
+_DUE = select(deliveries.c.id).where(deliveries.c.due_at <= bindparam("now"), IS_PENDING)
+_COUNT_DUE = select(func.count()).select_from(_DUE.limit(bindparam("limit")).subquery())
 _RECEIVED_SINCE = select(func.count()).where(deliveries.c.received_at.between(bindparam("since"), bindparam("now")))
 _OLDEST_DUE = (
-    select(*(deliveries.c[name] + 1 if name == "attempts" else deliveries.c[name] for name in Delivery._fields))
+    select(*deliveries.c[Delivery._fields])
     .where(deliveries.c.due_at <= bindparam("now"))
     .order_by(deliveries.c.id)
     .limit(bindparam("limit"))
-    .with_for_update(skip_locked=True)
 )
 _BY_PRIORITY = (
     _OLDEST_DUE.where(text(PENDING_FIRST)),
     _OLDEST_DUE.where(IS_PENDING, deliveries.c.low_priority.is_not(None)),
 )
+_LOCKING_BY_PRIORITY = tuple(query.with_for_update(skip_locked=True) for query in _BY_PRIORITY)
 
 
 def entry(guid: str, event: str, body: bytes, *, via: Via = Via.LIVE, sent_at: float | None = None) -> dict[str, Any]:
@@ -91,14 +93,12 @@ def known(connection: Connection, guids: Collection[str]) -> set[str]:
     return set(connection.scalars(select(deliveries.c.guid).where(deliveries.c.guid.in_(guids))))
 
 
-def filed(connection: Connection, ids: Collection[int]) -> set[int]:
-    """Those of these that a drain has already filed under a repository."""
-    query = select(deliveries.c.id).where(deliveries.c.id.in_(ids), deliveries.c.repository_id.is_not(None))
-    return set(connection.scalars(query)) if ids else set()
-
-
 def has_due(connection: Connection) -> bool:
     return bool(connection.scalar(_ANY_DUE, {"now": time.time()}))
+
+
+def count_due(connection: Connection, most: int) -> int:
+    return connection.scalar(_COUNT_DUE, {"now": time.time(), "limit": most}) or 0
 
 
 def has_pending(connection: Connection) -> bool:
@@ -124,26 +124,49 @@ def arrivals(connection: Connection, seconds: float) -> int:
 
 
 def claim(connection: Connection, limit: int) -> list[Delivery]:
-    """Lease the oldest due deliveries and count the attempt. Check events get the room that the others leave.
+    """Lease the next batch and count the attempt, so that no other drain takes it and a crash is remembered."""
+    lock(connection, [])  # On SQLite, a drain that has read these without a lease then finds out before it writes.
+    batch = _next_batch(connection, _LOCKING_BY_PRIORITY, limit)
+    claimed, until = [each._replace(attempts=each.attempts + 1) for each in batch], time.time() + LEASE_SECONDS
+    update(connection, [{"id": each.id, "attempts": each.attempts, "due_at": until} for each in claimed])
+    return claimed
 
-    One that has been tried before is claimed alone: if it kills its worker, it takes no neighbour along.
+
+def peek(connection: Connection, limit: int) -> list[Delivery]:
+    """The next batch, with no lease. Empty if it has been tried before, and so needs one."""
+    return [each for each in _next_batch(connection, _BY_PRIORITY, limit) if not each.attempts]
+
+
+def _next_batch(connection: Connection, queries: Sequence[Executable], limit: int) -> list[Delivery]:
+    """The oldest due deliveries. Check events get the room that the others leave.
+
+    One that has been tried before comes alone: if it kills its worker, it takes no neighbour along.
     """
     now = time.time()
     due: list[Delivery] = []
-    for query in _BY_PRIORITY:
-        due += [Delivery(*row) for row in connection.execute(query, {"now": now, "limit": limit - len(due)}).all()]
-    claimed = due[:1] if due and due[0].attempts > 1 else [delivery for delivery in due if delivery.attempts == 1]
-    sizes = list(accumulate(decompressed_size(each.payload) for each in claimed))
-    claimed = claimed[: max(bisect(sizes, CLAIM_BYTES), 1)]
-    update(connection, [{"id": each.id, "attempts": each.attempts, "due_at": now + LEASE_SECONDS} for each in claimed])
-    return claimed
+    for query in queries:
+        if room := limit - len(due):
+            due += [Delivery(*row) for row in connection.execute(query, {"now": now, "limit": room}).all()]
+    batch = due[:1] if due and due[0].attempts else [each for each in due if not each.attempts]
+    sizes = list(accumulate(decompressed_size(each.payload) for each in batch))
+    return batch[: max(bisect(sizes, CLAIM_BYTES), 1)]
+
+
+def hold(connection: Connection, batch: Sequence[Delivery]) -> dict[int, bool]:
+    """Those that no other drain has taken since they were read. None can until this transaction ends.
+
+    By id, whether an earlier drain has filed it under a repository.
+    """
+    by, keys = ("id", "attempts", "status"), [(each.id, each.attempts, Status.PENDING) for each in batch]
+    held = bulk.find(connection, deliveries, by, keys, columns=("id", "repository_id"), locking=True)
+    return {row["id"]: row["repository_id"] is not None for row in held}
 
 
 def hand_back(connection: Connection, claimed: Sequence[Delivery]) -> None:
     """Undo a claim that failed through no fault of these deliveries."""
     connection.execute(
         deliveries.update()
-        .where(deliveries.c.id.in_([delivery.id for delivery in claimed]), IS_PENDING)
+        .where(deliveries.c.id.in_([each.id for each in claimed if each.attempts]), IS_PENDING)
         .values(due_at=time.time() + 1, attempts=deliveries.c.attempts - 1)
     )
 

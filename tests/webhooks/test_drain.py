@@ -9,8 +9,10 @@ from contextlib import suppress
 
 import pytest
 
+from service.store import accounts
 from service.tasks.names import REFETCH
 from service.webhooks import events, inbox
+from service.webhooks.batch import apply_batch
 from service.webhooks.drain import drain
 from tests.support.servers import wait_for
 
@@ -22,6 +24,11 @@ def repo(github, gapless):
     repo = github.create_repository("acme/widgets")
     github.webhooks.take()
     return repo
+
+
+def limit_batches(monkeypatch, size):
+    for name in ("BATCH_SIZE", "SQLITE_BATCH_SIZE", "_SHORTEST_BATCH_SIZE"):
+        monkeypatch.setattr(f"service.webhooks.drain.{name}", size)
 
 
 def copy_of(github, webhook, change=lambda payload: None):
@@ -149,9 +156,11 @@ def test_a_delivery_that_the_database_refuses_is_retried_alone_and_then_dead(git
     assert "Same" not in gapless.dead_letters()[0]["error"]
 
 
+@pytest.mark.parametrize("batch_size", [1, 3], ids=["in a later batch", "in the first batch"])
 def test_a_delivery_that_kills_its_worker_every_time_is_dead_and_takes_no_neighbour_along(
-    github, gapless, repo, monkeypatch
+    github, gapless, repo, monkeypatch, batch_size
 ):
+    limit_batches(monkeypatch, batch_size)
     for title in ("Before", "Killer", "After"):
         github.open_issue(repo, title)
     for webhook in github.webhooks.take():
@@ -320,8 +329,7 @@ def test_large_payloads_are_claimed_a_few_at_a_time_and_all_applied(github, gapl
 
 @pytest.mark.both_databases
 def test_two_drains_share_the_inbox_and_take_over_a_killed_workers_claim(github, gapless, repo, monkeypatch):
-    for name in ("BATCH_SIZE", "SQLITE_BATCH_SIZE", "_SHORTEST_BATCH_SIZE"):
-        monkeypatch.setattr(f"service.webhooks.drain.{name}", 3)
+    limit_batches(monkeypatch, 3)
     for number in range(40):
         github.open_issue(repo, f"Issue {number}")
     for webhook in github.webhooks.take():
@@ -336,3 +344,22 @@ def test_two_drains_share_the_inbox_and_take_over_a_killed_workers_claim(github,
 
     assert gapless.column("select attempts from deliveries order by id") == [2] * 5 + [1] * 35
     assert gapless.differences() == []
+
+
+@pytest.mark.both_databases
+def test_what_was_read_with_no_lease_is_left_to_a_drain_that_has_since_applied_or_leased_it(github, gapless, repo):
+    for title in ("Applied", "Leased", "Free"):
+        github.open_issue(repo, title)
+    for webhook in github.webhooks.take():
+        gapless.receive(webhook)
+    context, policy = gapless.context, accounts.policy(gapless.context)
+    with context.db.read() as connection:
+        batch = inbox.peek(connection, 10)
+    assert apply_batch(context, policy, batch[:1]) == 1
+    with context.db.write() as connection:
+        inbox.claim(connection, 1)
+
+    assert apply_batch(context, policy, batch) == 1
+    assert gapless.column("select title from issues order by number") == ["Applied", "Free"]
+    assert gapless.column("select status from deliveries order by id") == ["applied", "pending", "applied"]
+    assert gapless.column("select attempts from deliveries") == [1, 1, 1]
