@@ -1,6 +1,5 @@
 """Links between threads. The far side of one is shown only if we hold it and the caller may read its repository."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -8,10 +7,11 @@ from sqlalchemy import exists, false, select
 
 from service.db.tables.sync import scans
 from service.kinds import ISSUE, ISSUE_LINK, PULL_REQUEST, Kind
-from service.kinds.issue_link import CLOSES
+from service.kinds.issue_link import BLOCKED_BY, CLOSES, SUB_ISSUE
 from service.kinds.records import Ref
 from service.kinds.tables import issue_links
 from service.kinds.tables import repositories as repositories_table
+from service.query import outlines
 from service.query.access import Reach, Withheld
 from service.query.completeness import Gaps
 from service.query.conditions import Condition
@@ -22,18 +22,29 @@ from service.store import repositories
 Place = tuple[int, int]
 
 _LINK = issue_links.c
+#: By kind of thread, then by the name of a list: its kind of link, and whether the link leads to the thread.
+_LISTS = {
+    PULL_REQUEST: {"closes": (CLOSES, False)},
+    ISSUE: {
+        "closed_by_pull_requests": (CLOSES, True),
+        "parent": (SUB_ISSUE, True),
+        "sub_issues": (SUB_ISSUE, False),
+        "blocked_by": (BLOCKED_BY, False),
+        "blocking": (BLOCKED_BY, True),
+    },
+}
 
 
-def targets(mirror: Mirror, thread: Ref, kind: str) -> list[Ref]:
-    """What a thread closes, its sub-issues or its blockers: loaded, and in GitHub's order."""
-    query = select(_LINK.target_repository_id, _LINK.target_number).order_by(_LINK.position.nulls_last())
-    query = query.filter_by(repository_id=thread.repository_id, number=thread.key, kind=kind)
-    return list(threads_at(mirror, ((home, number) for home, number in mirror.connection.execute(query))).values())
+def of_thread(mirror: Mirror, thread: Ref) -> dict[str, list[Ref]]:
+    """Each list of linked threads that its kind of thread can have, loaded."""
+    lists = _LISTS.get(thread.kind, {})
+    return {name: far_sides(mirror, thread, kind, inward=inward) for name, (kind, inward) in lists.items()}
 
 
-def holders(mirror: Mirror, issue: Ref, kind: str) -> list[Ref]:
-    """The pull requests that close an issue, its parent or the issues that it blocks, loaded."""
-    return list(threads_at(mirror, places_linking_to(mirror, [issue], kind)[issue]).values())
+def far_sides(mirror: Mirror, thread: Ref, kind: str, *, inward: bool) -> list[Ref]:
+    """The threads that it links to, in GitHub's order, or if `inward` those that link to it. They are loaded."""
+    place = (thread.repository_id, thread.key)
+    return list(threads_at(mirror, outlines.links(mirror.connection, kind, [place], inward=inward)[place]).values())
 
 
 def gaps(mirror: Mirror, thread: Ref, kind: str, *, inward: bool) -> Gaps:
@@ -52,19 +63,10 @@ def gaps(mirror: Mirror, thread: Ref, kind: str, *, inward: bool) -> Gaps:
 
 def places_linking_to(mirror: Mirror, issues: Iterable[Ref], kind: str) -> dict[Ref, list[Place]]:
     """For each issue, the threads that hold a link of this kind to it, if the caller may read them."""
-    found: dict[Ref, list[Place]] = {issue: [] for issue in issues}
-    numbers = defaultdict(list)
-    for issue in found:
-        numbers[issue.repository_id].append(issue.key)
-    for home, keys in numbers.items():
-        query = select(_LINK.target_number, _LINK.repository_id, _LINK.number).where(_LINK.target_number.in_(keys))
-        query = query.filter_by(target_repository_id=home, kind=kind).order_by(_LINK.repository_id, _LINK.number)
-        links = mirror.connection.execute(query).all()
-        admit(mirror, (link.repository_id for link in links))
-        for target, repository_id, number in links:
-            if repository_id in mirror.admitted:
-                found[Ref(ISSUE, home, target)].append((repository_id, number))
-    return found
+    places = {issue: (issue.repository_id, issue.key) for issue in issues}
+    found = outlines.links(mirror.connection, kind, places.values(), inward=True)
+    admit(mirror, (home for place in places.values() for home, _ in found[place]))
+    return {issue: [far for far in found[place] if far[0] in mirror.admitted] for issue, place in places.items()}
 
 
 def threads_at(mirror: Mirror, places: Iterable[Place]) -> dict[Place, Ref]:

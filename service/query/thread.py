@@ -44,6 +44,10 @@ class Thread:
     gaps: completeness.Gaps
 
     @property
+    def ref(self) -> Ref:
+        return Ref(self.kind, self.repository.id, self.row.number)
+
+    @property
     def total(self) -> int:
         return len(self.outline)
 

@@ -1,6 +1,6 @@
 """A thread's events, resolved review threads and links, as one reader may see them beside its posts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Row, func
 
 from service.db.types import Epoch
-from service.kinds import ISSUE, ISSUE_EVENT, ISSUE_LINK, PULL_REQUEST, REVIEW_THREAD, Kind
+from service.kinds import ISSUE_EVENT, ISSUE_LINK, REVIEW_THREAD, Kind
 from service.kinds.issue_event import REFERENCES
-from service.kinds.issue_link import BLOCKED_BY, CLOSES, SUB_ISSUE
 from service.kinds.records import Ref
 from service.kinds.tables import issue_events, review_threads
 from service.query import conversation, history, links, main_events
@@ -22,15 +21,13 @@ from service.query.thread import Thread
 
 MOST_EVENTS = 250  # On one page.
 
-_LINKS: dict[Kind, dict[str, tuple[Callable[[Mirror, Ref, str], list[Ref]], str]]] = {
-    PULL_REQUEST: {"Closes": (links.targets, CLOSES)},
-    ISSUE: {
-        "Linked pull requests": (links.holders, CLOSES),
-        "Parent": (links.holders, SUB_ISSUE),
-        "Sub-issues": (links.targets, SUB_ISSUE),
-        "Blocked by": (links.targets, BLOCKED_BY),
-        "Blocking": (links.holders, BLOCKED_BY),
-    },
+_CAPTIONS = {
+    "closes": "Closes",
+    "closed_by_pull_requests": "Linked pull requests",
+    "parent": "Parent",
+    "sub_issues": "Sub-issues",
+    "blocked_by": "Blocked by",
+    "blocking": "Blocking",
 }
 
 
@@ -74,20 +71,19 @@ class History:
 
 def load(mirror: Mirror, thread: Thread, *, size: int, skip: int) -> History:
     """For the page that has `size` of its posts, after `skip` of them."""
-    if thread.kind not in _LINKS or not mirror.admit(thread.repository):
+    if thread.kind not in ISSUE_EVENT.parents or not mirror.admit(thread.repository):
         return History()
-    ref = Ref(thread.kind, thread.repository.id, thread.row.number)
     events, left_out = _events(mirror, thread, _start(mirror, thread, skip), _start(mirror, thread, skip + size), skip)
     resolved = RESOLVED.where(
-        review_threads.c.repository_id == ref.repository_id, review_threads.c.pull_number == ref.key
+        review_threads.c.repository_id == thread.repository.id, review_threads.c.pull_number == thread.row.number
     )
-    linked = {caption: find(mirror, ref, kind) for caption, (find, kind) in _LINKS[thread.kind].items()}
+    linked = links.of_thread(mirror, thread.ref)
     return History(
         events,
         left_out,
         {row.comment_id: row.login for row in mirror.connection.execute(resolved)},
-        {caption: [_other(mirror, thread, each) for each in refs] for caption, refs in linked.items() if refs},
-        history.gaps(mirror, ref, ISSUE_EVENT, REVIEW_THREAD, ISSUE_LINK),
+        {_CAPTIONS[name]: [_other(mirror, thread, each) for each in refs] for name, refs in linked.items() if refs},
+        history.gaps(mirror, thread.ref, ISSUE_EVENT, REVIEW_THREAD, ISSUE_LINK),
     )
 
 

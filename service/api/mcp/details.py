@@ -1,18 +1,15 @@
 """What belongs to a thread beside its timeline: links, commits, changed files, review threads and checks."""
 
-from collections.abc import Callable
-
 from service.api.mcp import answers
 from service.api.mcp.answers import Json, present, untrusted
 from service.api.mcp.call import Call
-from service.api.mcp.timeline import short_sha, thread_ref
-from service.kinds import CHECK_RUN, COMMIT_CHECK, COMMIT_STATUS, ISSUE, PULL_REQUEST, REVIEW_COMMENT, Kind
+from service.api.mcp.timeline import short_sha
+from service.kinds import CHECK_RUN, COMMIT_CHECK, COMMIT_STATUS, ISSUE, REVIEW_COMMENT, Kind
 from service.kinds.commit_check import FAILURE, PENDING, SUCCESS, combined_state
 from service.kinds.issue_event import ISSUE_EVENT
-from service.kinds.issue_link import BLOCKED_BY, CLOSES, ISSUE_LINK, SUB_ISSUE
+from service.kinds.issue_link import ISSUE_LINK
 from service.kinds.pull_request_commit import PULL_REQUEST_COMMIT
 from service.kinds.pull_request_file import PULL_REQUEST_FILE
-from service.kinds.records import Ref
 from service.kinds.review_thread import REVIEW_THREAD
 from service.query import cards, checks, completeness, history, links, review_threads
 from service.query.completeness import Gaps
@@ -24,23 +21,12 @@ from service.store.merge import Row
 
 _CHECK_STATES = (FAILURE, PENDING, SUCCESS)
 _MOST_LISTED = 60  # More than fit, so that the rest need not be loaded.
-#: By kind of thread: what each list of links is called, how it is found, and its kind of link.
-_LINKS: dict[Kind, list[tuple[str, Callable[..., list[Ref]], str]]] = {
-    PULL_REQUEST: [("closes", links.targets, CLOSES)],
-    ISSUE: [
-        ("closed_by_pull_requests", links.holders, CLOSES),
-        ("parent", links.holders, SUB_ISSUE),
-        ("sub_issues", links.targets, SUB_ISSUE),
-        ("blocked_by", links.targets, BLOCKED_BY),
-        ("blocking", links.holders, BLOCKED_BY),
-    ],
-}
 
 
 def gaps(call: Call, thread: Thread) -> Gaps:
     """Those of its posts, and of all that this module and the timeline show."""
     sets = (ISSUE_EVENT, ISSUE_LINK, REVIEW_THREAD, PULL_REQUEST_COMMIT, PULL_REQUEST_FILE)
-    own = history.gaps(call.mirror, thread_ref(thread), *sets)
+    own = history.gaps(call.mirror, thread.ref, *sets)
     flagged = sorted(f"{name.replace('_', ' ')}s" for _, name, _ in own.parked)
     reasons = [*thread.gaps.reasons, *own.reasons]
     if flagged:
@@ -52,8 +38,7 @@ def gaps(call: Call, thread: Thread) -> Gaps:
 
 def linked(call: Call, thread: Thread) -> Json:
     found: Json = {}
-    for name, find, kind in _LINKS.get(thread.kind, ()):
-        refs = find(call.mirror, thread_ref(thread), kind)
+    for name, refs in links.of_thread(call.mirror, thread.ref).items():
         shown = [call.summary(card) for card in cards.load(call.connection, refs[:_MOST_LISTED])]
         found |= answers.first(name, shown, 4_000, total=len(refs))
     return found
@@ -89,7 +74,7 @@ def unresolved_threads(call: Call, pull: Thread) -> Json:
 
 
 def _rows(call: Call, pull: Thread, kind: Kind) -> tuple[list[Row], int]:
-    refs = history.rows_of(call.mirror, thread_ref(pull), kind)
+    refs = history.rows_of(call.mirror, pull.ref, kind)
     return [call.mirror.rows[ref] for ref in call.mirror.load(refs[:_MOST_LISTED])], len(refs)
 
 

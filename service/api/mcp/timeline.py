@@ -28,7 +28,7 @@ class Timeline:
     def __init__(self, call: Call, thread: Thread) -> None:
         self._call, self._thread, self._url = call, thread, call.thread_url(thread)
         self.steps = list(self._merged())
-        found = review_threads.of_pull(call.connection, *thread_ref(thread)[1:]) if thread.kind is PULL_REQUEST else ()
+        found = review_threads.of_pull(call.connection, *thread.ref[1:]) if thread.kind is PULL_REQUEST else ()
         self._resolved = {each.first_comment_id: each.resolved for each in found}
 
     def items(self, start: int, since: datetime | None) -> Iterator[tuple[int, Json]]:
@@ -47,7 +47,7 @@ class Timeline:
         top = {entry.key for entry in self._thread.outline if entry.parent is None}
         before: dict[PostKey, list[Ref]] = {}
         events: list[Ref] = []
-        for ref in history.timeline(self._call.mirror, thread_ref(self._thread)):
+        for ref in history.timeline(self._call.mirror, self._thread.ref):
             if ref.kind is ISSUE_EVENT:
                 events.append(ref)
             elif (key := PostKey(ref.kind, ref.key)) in top:
@@ -104,10 +104,6 @@ class Timeline:
         )
         team, texts = (row["requested_team"] or {}).get("slug"), {name: row[name] for name in _EVENT_TEXTS}
         return shown | untrusted(label=row["label_name"], team=team, source_title=source_title, **texts)
-
-
-def thread_ref(thread: Thread) -> Ref:
-    return Ref(thread.kind, thread.repository.id, thread.row.number)
 
 
 def step_name(step: Step) -> str:

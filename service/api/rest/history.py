@@ -91,13 +91,13 @@ def _thread(call: Call, number: int, *sets: Kind) -> Ref:
 def _targets(call: Call, number: int, kind: str) -> list[Ref]:
     thread = _thread(call, number, ISSUE_LINK)
     call.report_gaps(links.gaps(call.mirror, thread, kind, inward=False))
-    return links.targets(call.mirror, thread, kind)
+    return links.far_sides(call.mirror, thread, kind, inward=False)
 
 
 def _holders(call: Call, number: int, kind: str) -> list[Ref]:
     thread = call.view.find(number, *_EITHER)
     call.report_gaps(links.gaps(call.mirror, thread, kind, inward=True))
-    return links.holders(call.mirror, thread, kind) if thread.kind is ISSUE else []
+    return links.far_sides(call.mirror, thread, kind, inward=True) if thread.kind is ISSUE else []
 
 
 def _issues(call: Call, refs: Sequence[Ref]) -> list[Json]:
