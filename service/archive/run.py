@@ -19,7 +19,7 @@ from service.db.engine import Database
 from service.errors import GaplessError, UsageError
 from service.humanize import counted
 from service.kinds.tables import repositories as table
-from service.query import filing
+from service.query import filing, repository_sets
 from service.query.filing import Counted
 from service.store import changes, repositories
 from service.store.repositories import Repository, State
@@ -109,12 +109,8 @@ class _Pass:
         self.folders = existing_folders(archive.root)
         self.statuses = status.load(connection, _concerned(connection, archive, self.folders))
         self.cursor = changes.newest(connection)
-        # If a name has been reused, its present holder gets the folder.
-        ranked = sorted(self.statuses.values(), key=lambda each: (each.repository.active, each.repository.id))
-        holders = {each.repository.full_name.lower(): each for each in ranked if not each.purged}
-        self.folder_names = {
-            each.repository.id: layout.repository_folder(each.repository.full_name) for each in holders.values()
-        }
+        holders = repository_sets.holders([each.repository for each in self.statuses.values() if not each.purged])
+        self.folder_names = {each.id: layout.repository_folder(each.full_name) for each in holders}
         self.waiting: set[int] = set()  # Renamed, but not to be moved until the mirror is whole.
 
     def run(self, only: Collection[int] | None) -> list[Outcome]:

@@ -18,6 +18,7 @@ from service.kinds import RELEASE, Kind
 from service.kinds.records import Ref
 from service.kinds.tables import releases, repositories
 from service.query import filing_rule
+from service.store.repositories import ids_where
 
 _BEFORE_GITHUB = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -102,11 +103,7 @@ def counted_releases(connection: Connection, repository_id: int, counted: Counte
 
 def with_whole_history(connection: Connection, *conditions: ColumnElement[bool]) -> set[int]:
     """The ids of the matching repositories whose release history is complete."""
-    return set(
-        connection.scalars(
-            select(repositories.c.id).where(*conditions, filing_rule.has_all_releases(repositories.c.id))
-        )
-    )
+    return set(ids_where(connection, *conditions, filing_rule.has_all_releases(repositories.c.id)))
 
 
 @cache  # Building the rule takes longer than running it on a small repository.

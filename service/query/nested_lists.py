@@ -14,7 +14,7 @@ from service.query.conditions import Condition
 from service.query.errors import InvalidArgument
 from service.query.lists import MAX_LABELS, Order, ThreadFilter
 from service.query.paging import Part
-from service.query.repository import PUBLISHED
+from service.query.repository import PUBLISHED, is_named
 
 
 def threads(kind: Kind, holder: Kind, wanted: ThreadFilter, order: Order, *where: Condition) -> NestedList:
@@ -79,11 +79,7 @@ def releases(*, descending: bool, final_only: bool = False) -> NestedList:
 
 def named(kind: Kind, name: str | int) -> NestedList:
     """A repository's label, milestone or release. The newest is first, since a name can be reused."""
-    if kind is LABEL:
-        condition = conditions.same_text(t.labels.c.name, str(name))
-    else:
-        condition = t.milestones.c.number == name if kind is MILESTONE else PUBLISHED & (t.releases.c.tag_name == name)
-    return NestedList(Part(kind, None, [condition]), [kind.scope], descending=True)
+    return NestedList(Part(kind, None, [is_named(kind, name)]), [kind.scope], descending=True)
 
 
 def whole(kind: Kind) -> NestedList:

@@ -62,7 +62,7 @@ def latest_id(view: RepositoryView) -> int | None:
 
 def load(view: RepositoryView, tag: str, *, size: int, skip: int = 0) -> Release:
     """With `size` of the threads that it shipped. Raises a `QueryError` if there is no such release."""
-    connection, ref = view.mirror.connection, view.release(tag)
+    connection, ref = view.mirror.connection, view.named(RELEASE, tag)
     large_pages.expect_rows(connection, [ref], LARGE_MARKDOWN_CHARACTERS)
     row = view.mirror.rows[ref]
     earlier, later = filing.neighbours(connection, ref)

@@ -40,14 +40,11 @@ class RepositoryView:
             raise NotStored(completeness.not_stored("GitHub has this, but it"))
         raise NotFound
 
-    def label(self, name: str) -> Ref:
-        return self._newest(LABEL, same_text(labels.c.name, name))
-
-    def milestone(self, number: int) -> Ref:
-        return self._newest(MILESTONE, milestones.c.number == number)
-
-    def release(self, tag: str) -> Ref:
-        return self._newest(RELEASE, PUBLISHED, releases.c.tag_name == tag)
+    def named(self, kind: Kind, name: str | int) -> Ref:
+        """Two rows can match if a name was reused before we learnt that its old holder was deleted. The newest wins."""
+        if keys := self.keys(kind, is_named(kind, name)):
+            return self.find(keys[-1], kind)
+        raise self.absence(kind)
 
     def asset(self, asset_id: int) -> tuple[Ref, int]:
         """The release that has it, and its index among that release's assets."""
@@ -75,11 +72,12 @@ class RepositoryView:
         if not self.repository.shows(kind):
             raise Gone(f"{kind.name.title()}s are disabled for this repo")
 
-    def _newest(self, kind: Kind, *where: Condition) -> Ref:
-        """Two rows can match if a name was reused before we learnt that its old holder was deleted."""
-        if keys := self.keys(kind, *where):
-            return self.find(keys[-1], kind)
-        raise self.absence(kind)
+
+def is_named(kind: Kind, name: str | int) -> Condition:
+    """A label by its name in any letter case, a milestone by its number, or a release by its tag."""
+    if kind is LABEL:
+        return same_text(labels.c.name, str(name))
+    return milestones.c.number == name if kind is MILESTONE else PUBLISHED & (releases.c.tag_name == name)
 
 
 def open_repository(mirror: Mirror, name: str | int, needed: Collection[Kind]) -> RepositoryView | None:

@@ -93,7 +93,7 @@ def readable(connection: Connection, access: Access, *by_name: Condition) -> Rep
 def served(connection: Connection, access: Access, by_name: Condition) -> list[Repository]:
     """As `readable`, but loaded, for a few names."""
     named = repositories.where(connection, access.covers(connection), by_name)
-    return [each for each in _holders(named) if each.mirror_state != State.DISABLED or each.last_swept_at]
+    return [each for each in holders(named) if each.mirror_state != State.DISABLED or each.last_swept_at]
 
 
 def owned_by(connection: Connection, access: Access, owner: str) -> RepositorySet | None:
@@ -146,7 +146,7 @@ def browse(
     return found, Counter(dict(connection.execute(by_state).all()))
 
 
-def _holders(rivals: Collection[Repository]) -> Collection[Repository]:
+def holders(rivals: Collection[Repository]) -> Collection[Repository]:
     """The present holder of each of their names."""
     return {each.full_name.lower(): each for each in sorted(rivals, key=lambda each: (each.active, each.id))}.values()
 
@@ -155,5 +155,5 @@ def _not_superseded(connection: Connection, named: Condition) -> list[Condition]
     """If a name was reused, only its present holder is served. That is rare, so shared names are looked up first."""
     shared = select(NAME).where(named).group_by(NAME).having(func.count() > 1).correlate(None)
     rivals = repositories.where(connection, NAME.in_(shared))
-    superseded = {each.id for each in rivals} - {each.id for each in _holders(rivals)}
+    superseded = {each.id for each in rivals} - {each.id for each in holders(rivals)}
     return [table.c.id.not_in(superseded)] if superseded else []

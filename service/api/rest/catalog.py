@@ -28,7 +28,7 @@ def get_latest_release(call: Call) -> Json:
 
 @repository_route("/releases/tags/<path:tag>", RELEASE)
 def get_release_by_tag(call: Call, tag: str) -> Json:
-    return call.shapes.of(call.view.release(tag))
+    return call.shapes.of(call.view.named(RELEASE, tag))
 
 
 @repository_route("/releases/<id:release_id>", RELEASE)
@@ -54,7 +54,7 @@ def list_labels(call: Call) -> list[Json]:
 
 @repository_route("/labels/<path:name>", LABEL)
 def get_label(call: Call, name: str) -> Json:
-    return call.shapes.of(call.view.label(name))
+    return call.shapes.of(call.view.named(LABEL, name))
 
 
 @repository_route("/milestones", *_COUNTED, takes="state sort direction")
@@ -66,4 +66,4 @@ def list_milestones(call: Call) -> list[Json]:
 
 @repository_route("/milestones/<id:number>", *_COUNTED)
 def get_milestone(call: Call, number: int) -> Json:
-    return call.shapes.of(call.view.milestone(number))
+    return call.shapes.of(call.view.named(MILESTONE, number))

@@ -52,7 +52,7 @@ def get_release(call: Call, asked: GetRelease) -> Json:
 def find_tag(view: RepositoryView, typed: str) -> str:
     """That of a release which exists. An empty one means the latest."""
     try:
-        return str(view.mirror.rows[view.release(typed) if typed else lists.latest_release(view)]["tag_name"])
+        return str(view.mirror.rows[view.named(RELEASE, typed) if typed else lists.latest_release(view)]["tag_name"])
     except NotFound:
         name = view.repository.full_name
         advice = f"Search for `is:release repo:{name}` to list them."

@@ -48,7 +48,7 @@ def _find(call: Call, url: str) -> tuple[Repository, Gaps, str]:
         raise UsageError("`url` is not that of a thread, comment, review or release. Pass one as a tool gave it.")
     if parts["tag"]:
         view = call.open(parts["repository"], [RELEASE])
-        ref = view.release(find_tag(view, unquote(parts["tag"])))
+        ref = view.named(RELEASE, find_tag(view, unquote(parts["tag"])))
         return view.repository, view.gaps, call.mirror.rows[ref]["body"] or ""
     thread = call.thread(parts["repository"], int(parts["number"]))
     if not parts["anchor"]:
