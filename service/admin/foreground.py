@@ -42,10 +42,10 @@ STEPS = {
 
 @dataclass
 class Reporter:
-    """Callbacks for progress. By default they do nothing."""
+    """Callbacks for progress."""
 
-    step: Callable[[], None] = lambda: None
-    waiting: Callable[[str, float], None] = lambda reason, seconds: None
+    step: Callable[[], None]
+    waiting: Callable[[str, float], None]  # Given the reason and the seconds.
 
 
 @dataclass
@@ -119,10 +119,10 @@ class _Sweep:
 
 
 def sweep_now(
-    context: Context, patterns: Sequence[str] = (), *, patient: bool = False, reporter: Reporter | None = None
+    context: Context, patterns: Sequence[str], *, patient: bool, reporter: Reporter
 ) -> list[tuple[int | None, str]]:
     """Returns what it gave up on: a repository's id, if it concerns just one, and the reason."""
-    sweep = _Sweep(context, patterns, patient, reporter or Reporter())
+    sweep = _Sweep(context, patterns, patient, reporter)
     sweep.run()
     return list(dict.fromkeys(sweep.given_up.values()))
 

@@ -21,10 +21,10 @@ _ATTEMPTS = 3
 
 
 def verify(
-    context: Context, repository: Repository, *, repair: bool, patient: bool = False, reporter: Reporter | None = None
+    context: Context, repository: Repository, *, repair: bool, patient: bool, reporter: Reporter
 ) -> list[Finding]:
     """Every difference from GitHub. Raises a `GaplessError` if it cannot finish."""
-    owner, reporter, failures = f"by hand {secrets.token_hex(8)}", reporter or Reporter(), 0
+    owner, failures = f"by hand {secrets.token_hex(8)}", 0
     try:
         while True:
             try:

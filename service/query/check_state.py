@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from service.db.tables.optional_kinds import optional_kinds
 from service.db.tables.sync import scans
@@ -13,12 +13,12 @@ from service.query.conditions import Condition
 _NEEDS = {COMMIT_CHECK: ("Checks", "Checks, Commit statuses and Contents"), WORKFLOW_RUN: ("Workflow runs", "Actions")}
 
 
-def check_state(pulls: FromClause = PULL_REQUEST.table) -> ColumnElement[Any]:
-    """For a row of `pulls`: `success`, `failure`, `pending`, `none` if its head has no checks, or null if unknown.
+def check_state() -> ColumnElement[Any]:
+    """For a pull request: `success`, `failure`, `pending`, `none` if its head has no checks, or null if unknown.
 
     In SQL it is `commit_checks.state`, joined on `repository_id` and `sha = head_sha`.
     """
-    commits = COMMIT_CHECK.table
+    commits, pulls = COMMIT_CHECK.table, PULL_REQUEST.table
     is_head = commits.c.repository_id == pulls.c.repository_id, commits.c.sha == pulls.c.head_sha
     return select(commits.c.state).where(*is_head).correlate_except(commits).scalar_subquery()
 

@@ -112,12 +112,10 @@ def gaps_by_commit(
     return {at: of(*at) for at in commits}
 
 
-def check_runs(
-    view: RepositoryView, sha: str, *, name: str = "", status: str = "", app_id: int = 0, check_suite_id: int = 0
-) -> list[Ref]:
+def check_runs(view: RepositoryView, sha: str, *, name: str = "", status: str = "", app_id: int = 0) -> list[Ref]:
     """Newest first. An empty argument matches everything."""
     c = CHECK_RUN.table.c
-    where = _equal(CHECK_RUN, head_sha=sha, name=name, status=status, app_id=app_id, check_suite_id=check_suite_id)
+    where = _equal(CHECK_RUN, head_sha=sha, name=name, status=status, app_id=app_id)
     return _refs(view, CHECK_RUN, where, [c.id.desc()])
 
 

@@ -31,7 +31,6 @@ LONGEST_SHOWN = 5
 class Summary:
     """The keys of each dictionary are among `FIGURES`."""
 
-    period: Period
     intervals: list[Period]
     counts: dict[str, Count]
     timings: dict[str, Timing]
@@ -46,7 +45,6 @@ def summarise(connection: Connection, scope: Scope, longest: int = LONGEST_SHOWN
     intervals = scope.period.intervals()
     with planned_afresh(connection):
         return Summary(
-            scope.period,
             intervals,
             {name: figures.count(connection, scope, name, intervals) for name in COUNTS},
             {name: figures.timing(connection, scope, name) for name in TIMINGS},
