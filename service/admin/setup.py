@@ -42,12 +42,6 @@ def is_needed(context: Context) -> bool:
         return True
 
 
-def has_stored_app(context: Context) -> bool:
-    """True also when the secret key cannot decrypt it."""
-    with context.db.read() as connection:
-        return deployment_state.get(connection, credentials.STORED_APP) is not None
-
-
 def require_no_other_app(context: Context, *, replace: bool) -> None:
     """Refuse to make an App that would go unused, or that would displace one unasked."""
     if context.settings.github_app_id:
@@ -55,8 +49,9 @@ def require_no_other_app(context: Context, *, replace: bool) -> None:
             "GITHUB_APP_ID names an App already. To use another, unset it and GITHUB_APP_PRIVATE_KEY, "
             "restart, and reload this page."
         )
-    if not replace and has_stored_app(context):
-        raise AppExists
+    with context.db.read() as connection:  # A stored App counts even if the secret key cannot decrypt it.
+        if not replace and deployment_state.get(connection, credentials.STORED_APP) is not None:
+            raise AppExists
 
 
 def finish(context: Context, code: str, *, replace: bool = False) -> manifest.Registered | None:

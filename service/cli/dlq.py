@@ -34,11 +34,11 @@ _filters = parameters(
     repository_option,
     click.option("--error", metavar="TEXT", help="Only those whose error contains this."),
 )
-
-
-def _choice(function: Callable[..., None]) -> Callable[..., None]:
-    function = click.option("--all", "everything", is_flag=True, help="Every open letter.")(_filters(function))
-    return click.argument("ids", nargs=-1, type=int, metavar="[ID]...")(function)
+_choice = parameters(
+    click.argument("ids", nargs=-1, type=int, metavar="[ID]..."),
+    click.option("--all", "everything", is_flag=True, help="Every open letter."),
+    _filters,
+)
 
 
 @click.group("dlq")

@@ -7,14 +7,14 @@ from flask import render_template
 from markupsafe import Markup
 
 from service.current import current_access, current_context
-from service.dashboard import addresses, scope
+from service.dashboard import scope
 from service.dashboard.frame import argument, notices, search_text, skipped
 from service.dashboard.routes import route
 from service.errors import UsageError
 from service.query import cards, repository_sets, search
 from service.query.cards import Card
-from service.query.conversation import PostKey
 from service.query.search.syntax import Qualifier
+from service.query.urls import post_anchor
 
 RESULTS_PER_PAGE = 25
 
@@ -86,7 +86,7 @@ def _find(query: search.Query, repository: str, sort: str) -> Found:
 
 def _result(card: Card, excerpt: search.Excerpt) -> Result:
     post = excerpt.post
-    anchor = "" if post == card.ref else f"#{addresses.anchors(PostKey(post.kind, post.key))[0]}"
+    anchor = "" if post == card.ref else f"#{post_anchor(post.kind, post.key)}"
     title, passage = (Markup().join(_highlighted(each)) for each in (excerpt.title, excerpt.passage))
     return Result(card, title, passage, anchor)
 
