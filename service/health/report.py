@@ -39,6 +39,12 @@ _START = "Start the workers (`gapless up`, or the Procfile's `worker`), or run `
 _NOTHING_YET = Finding(
     Level.WARN, "repositories", "No repository is mirrored yet.", "Install the App, or run `gapless sync OWNER/REPO`."
 )
+_NOTHING_CURRENT = Finding(
+    Level.WARN,
+    "repositories",
+    "No repository is being kept current.",
+    "`gapless repos list` shows the state of each, and `gapless repos enable` resumes a disabled one.",
+)
 _MIRROR_TASKS = (DISCOVER, RECOVER, SWEEP, SYNC, REFETCH, AUDIT, REDACT)
 _WORST_FIRST = (Level.FAIL, Level.WARN, Level.OK)
 
@@ -130,10 +136,11 @@ def report(context: Context, access: Access = OPERATOR) -> Report:
     )
     findings += [*_disk(context), *_workers(found), *_backlog(found), *_letters(found)]
     findings += _progress(found, backfilling, stale)
+    if not found.catch_up.total:
+        findings.append(_NOTHING_CURRENT if measured or withheld else _NOTHING_YET)
     findings += (finding for each in budgets for finding in _budget(each))
     findings += (finding for each in measured for finding in _repository(each, each.id in unreadable))
     findings += (finding for each in withheld for finding in _withheld(each))
-    findings += [] if measured or withheld else [_NOTHING_YET]
     findings += feeds.findings(context) if unlimited else []
     found.findings.extend(sorted(findings, key=lambda finding: _WORST_FIRST.index(finding.level)))
     return found
@@ -260,9 +267,6 @@ def _progress(found: Report, backfilling: list[RepositoryHealth], stale: list[Re
         message = f"Webhooks of {_some(unaudited)} were missed, and the audit that makes up for them has not finished."
         remedy = "The workers will run it." if running else "Start the workers, or run `gapless verify --repair`."
         yield Finding(Level.WARN, "catch-up", message, remedy)
-    elif not found.catch_up.total:
-        remedy = "`gapless repos list` shows the state of each, and `gapless repos enable` resumes a disabled one."
-        yield Finding(Level.WARN, "repositories", "No repository is being kept current.", remedy)
 
 
 def _differences(connection: Connection, measured: list[RepositoryHealth]) -> Iterator[Finding]:

@@ -142,3 +142,17 @@ def test_a_full_disk_needs_a_person(gapless, issue, monkeypatch):
 
     assert verdict(gapless) == "fail"
     assert "disk is full" in gapless.cli("health").stdout
+
+
+def test_an_empty_mirror_is_not_told_to_enable_a_repository(github, gapless):
+    def said():
+        return [
+            each["message"] for each in gapless.get("/api/health").json["findings"] if each["topic"] == "repositories"
+        ]
+
+    assert said() == ["No repository is mirrored yet."]
+
+    github.create_repository("acme/widgets")
+    gapless.sweep()
+    gapless.cli("repos", "disable", "acme/widgets")
+    assert said() == ["No repository is being kept current."]
