@@ -17,13 +17,10 @@ from service.github.remote import Remote
 from service.github.wire import Raw, to_time
 from service.kinds import Fetch, Kind
 from service.kinds.reader import Reader
-from service.kinds.records import UNREADABLE_KEY, AllChildren, Poison, Record, Ref
+from service.kinds.records import UNREADABLE_KEY, AllChildren, Item, Poison, Record, Ref
 from service.sync.fetch.page import with_retries
 
 _GONE = (301, 404, 410)
-
-#: Adds one object of an answer to a reader.
-Parse = Callable[[Reader, Raw], object]
 
 
 def by_time(remote: Remote, kind: Kind, floor: int | None, etag: list[str] | None = None) -> Route:
@@ -35,7 +32,9 @@ def whole(remote: Remote, kind: Kind, etag: list[str] | None = None) -> Route:
     """A list that has no order by time and no `since`."""
 
     def read(position: Position, size: int) -> Page:
-        return _at_offset(remote, kind, _list_path(kind), position, size, etag)[0]
+        page, rows = _at_offset(remote, kind, _list_path(kind), position, size, etag)
+        page.items = _parse(remote, kind, rows)
+        return page
 
     return Route("whole", paging.size_of(remote, kind.name), read)
 
@@ -69,7 +68,7 @@ def read_thread(remote: Remote, kind: Kind, number: int) -> Page:
 def last_updated_first(remote: Remote, kind: Kind, position: Position, size: int) -> tuple[Page, list[Raw]]:
     """Threads of a kind that GraphQL usually lists. They come unparsed, because this list leaves out fields."""
     path = f"{_list_path(kind)}&sort=updated&direction=desc"
-    page, raws = _at_offset(remote, kind, path, position, size, parse=lambda _reader, _raw: None)
+    page, raws = _at_offset(remote, kind, path, position, size)
     return page, [raw for raw in raws if isinstance(raw, dict) and "number" in raw]
 
 
@@ -128,6 +127,7 @@ def _walk(remote: Remote, kind: Kind, floor: int | None, etag: list[str] | None,
     if position.link and position.size <= size:
         path, size = position.link, position.size
     page, rows = _read(remote, kind, path, size, etag)
+    page.items = _parse(remote, kind, rows)
     link = page.reply and page.reply.next_url
     if not link and len(rows) < size:
         return page
@@ -143,13 +143,7 @@ def _walk(remote: Remote, kind: Kind, floor: int | None, etag: list[str] | None,
 
 
 def _at_offset(
-    remote: Remote,
-    kind: Kind,
-    path: str,
-    position: Position,
-    size: int,
-    etag: list[str] | None = None,
-    parse: Parse | None = None,
+    remote: Remote, kind: Kind, path: str, position: Position, size: int, etag: list[str] | None = None
 ) -> tuple[Page, list[Any]]:
     """Follow GitHub's link while the size stays the same. Otherwise find a page that starts at the very same row."""
     offset = position.offset or 0
@@ -158,7 +152,7 @@ def _at_offset(
     else:
         size = next(each for each in range(size, 0, -1) if offset % each == 0)
         path = _sized(path, size) + (f"&page={offset // size + 1}" if offset else "")
-    page, rows = _read(remote, kind, path, size, etag, parse)
+    page, rows = _read(remote, kind, path, size, etag)
     if offset:
         page.etag = None  # It says nothing of the pages before.
     if link := _next_link(page, path, len(rows) == size):
@@ -176,12 +170,15 @@ def _step_over(ref: Ref, number: int | None, path: str, position: Position, faul
 def _read_children(remote: Remote, kind: Kind, number: int, version: int | None = None) -> Page:
     """One thread's whole list on one page, with one poison item for whatever GitHub failed to send."""
     unread, found = Ref.children(kind, remote.id, number), Page(None)
-    path, parse = kind.rest.in_thread.format(number), partial(_parse, kind, number=number, version=version)
+    path = kind.rest.in_thread.format(number)
+
+    def read(position: Position, size: int) -> Page:
+        page, rows = _at_offset(remote, kind, path, position, size)
+        page.items = _parse(remote, kind, rows, number=number, version=version)
+        return page
+
     route = Route(
-        "thread",
-        paging.size_of(remote, f"{kind} of a thread"),
-        lambda position, size: _at_offset(remote, kind, path, position, size, parse=parse)[0],
-        partial(_step_over, unread, number, path),
+        "thread", paging.size_of(remote, f"{kind} of a thread"), read, partial(_step_over, unread, number, path)
     )
     try:
         for page in paging.pages([route]):
@@ -206,13 +203,14 @@ def _sized(path: str, size: int) -> str:
     return f"{path}?per_page={size}" + (f"&{query}" if query else "")
 
 
-def _parse(kind: Kind, reader: Reader, raw: Raw, **context: Any) -> None:
-    reader.read_or_reject(kind, raw, **context)
+def _parse(remote: Remote, kind: Kind, rows: list[Any], **context: Any) -> list[Item]:
+    reader = Reader(remote.id)
+    for raw in filter(None, rows):
+        reader.read_or_reject(kind, raw, **context)
+    return reader.items
 
 
-def _read(
-    remote: Remote, kind: Kind, path: str, size: int, etag: list[str] | None, parse: Parse | None = None
-) -> tuple[Page, list[Any]]:
+def _read(remote: Remote, kind: Kind, path: str, size: int, etag: list[str] | None) -> tuple[Page, list[Any]]:
     try:
         reply = remote.get(path, etag=etag[1] if etag and etag[0] == path else None)
     except Refused as refusal:
@@ -223,12 +221,9 @@ def _read(
         return Page(None, reply, etag=etag), []
     if not isinstance(reply.body, list):
         raise TooHeavy(f"GitHub's answer to {httpx.URL(path).path} is not a list.")
-    reader = Reader(remote.id)
-    for raw in filter(None, reply.body):
-        (parse or partial(_parse, kind))(reader, raw)
     # A 304 on a full page would say nothing of a next page that has appeared since.
     covers_list = reply.etag and not reply.next_url and len(reply.body) < size and "://" not in path
-    return Page(None, reply, reader.items, etag=[path, reply.etag or ""] if covers_list else None), reply.body
+    return Page(None, reply, etag=[path, reply.etag or ""] if covers_list else None), reply.body
 
 
 def _is_switched_off(remote: Remote, kind: Kind) -> bool:
