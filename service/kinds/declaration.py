@@ -57,7 +57,6 @@ class Children:
     first_in_delta: int | None = None  # A smaller first page, for listings that also ask for costly fields.
     #: Given the parent's table: how many a thread is likely to have, where each one asked for costs points.
     expected: Callable[[Table], ColumnElement[int]] | None = None
-    arguments: str = ""
     on: tuple["Kind", ...] = ()  # The parents that have it, if not all do.
     select: str = ""  # What to ask of each node, if not the kind's fields.
     values: Mapping[str, Any] = field(default_factory=dict)  # Fields that all its rows share.

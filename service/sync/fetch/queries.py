@@ -33,7 +33,7 @@ class Nested(NamedTuple):
     replies: "Nested | None" = None  # What each of its nodes has in turn.
 
     def text(self, first: int | str, after: str = "") -> str:
-        arguments = ", ".join(filter(None, (f"first: {first}", after and f"after: {after}", self.declared.arguments)))
+        arguments = f"first: {first}, after: {after}" if after else f"first: {first}"
         total = "totalCount" if self.declared.is_capped or self.declared.expected else ""
         return f"{self.declared.name}({arguments}) {{ {total} {_PAGE_INFO} nodes {{ {self.selection} }} }}"
 
@@ -74,7 +74,9 @@ def newest_first(kind: Kind, order: str, selection: str, beside: Sequence[Nested
 
 def by_number(kind: Kind, numbers: Iterable[int]) -> Document:
     """Threads with their children, aliased `n<number>`. Variables: owner, name."""
-    return _query(_NAME, [in_repository(" ".join(_aliased(kind, n, thread(kind, costly=True)) for n in numbers))])
+    selection = thread(kind, costly=True)
+    aliases = (f"n{n:d}: {kind.graphql.by_number}(number: {n:d}) {{ {selection} }}" for n in numbers)
+    return _query(_NAME, [in_repository(" ".join(aliases))])
 
 
 def sets_by_number(threads: Sequence[tuple[Kind, str]], beside: Sequence[Nested]) -> Document:
@@ -150,10 +152,6 @@ def _continued(wanted: Sequence[Nested]) -> tuple[list[str], list[str]]:
         for i, each in enumerate(wanted)
     ]
     return variables, fields
-
-
-def _aliased(kind: Kind, number: int, selection: str) -> str:
-    return f"n{number:d}: {kind.graphql.by_number}(number: {number:d}) {{ {selection} }}"
 
 
 def in_repository(selection: str) -> str:
