@@ -1,6 +1,6 @@
 """Who we are to GitHub. The environment wins over what the set-up page stored."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 import msgspec
 from sqlalchemy import Connection
@@ -76,4 +76,4 @@ def load_stored(context: Context) -> StoredApp | None:
 
 
 def store(context: Context, connection: Connection, app: StoredApp) -> None:
-    deployment_state.put(connection, STORED_APP, context.vault.seal(msgspec.json.encode(asdict(app)).decode()))
+    deployment_state.put(connection, STORED_APP, context.vault.seal(msgspec.json.encode(app).decode()))

@@ -116,9 +116,7 @@ def store_repositories(api: Api, reply: Reply, raws: Collection[Raw]) -> set[int
     ids = {raw["id"] for raw in raws}
     with api.context.db.write() as connection:
         lock(connection, ids)
-        disabled = {
-            r.id for r in repositories.where(connection, table.c.id.in_(ids), table.c.mirror_state == State.DISABLED)
-        }
+        disabled = repositories.ids_where(connection, table.c.id.in_(ids), table.c.mirror_state == State.DISABLED)
         items: list[Item] = []
         for raw in raws:
             reader = Reader(raw["id"])

@@ -61,9 +61,7 @@ def current(connection: Connection, window: float) -> dict[int, float]:
     last = completions.order_by(later.c.at.desc()).limit(1).correlate(each).scalar_subquery()
     bounds = select(each.c.repository_id, func.coalesce(last, start).label("since")).cte().prefix_with("MATERIALIZED")
     relevant = (table.c.repository_id == bounds.c.repository_id) & (table.c.at >= bounds.c.since)
-    query = (
-        select(*(table.c[name] for name in Entry._fields)).join_from(bounds, table, relevant).add_columns(table.c.id)
-    )
+    query = select(*table.c[Entry._fields], table.c.id).join_from(bounds, table, relevant)
     rows = sorted(connection.execute(query), key=lambda row: row.id)
     return fold((Entry(*row[:-1]) for row in rows), now=now, window=window)
 

@@ -134,13 +134,12 @@ def _read_page(run: Run, app: Api, reply: Reply, position: dict[str, Any]) -> di
     used = {row["guid"]: row for row in recent if row["event"] in events.USED_EVENTS}
     with run.context.db.read() as connection:
         stored = inbox.known(connection, used)
-        refused = {
-            each for each, state in installations.states(connection).items() if state == InstallationState.NOT_ALLOWED
-        }
-        disabled = {r.id for r in repositories.where(connection, table.c.mirror_state == State.DISABLED)}
+        states = installations.states(connection)
+        disabled = set(repositories.ids_where(connection, table.c.mirror_state == State.DISABLED))
     pulled, skipped = position["pulled"], 0
     for guid, row in used.items():
-        if guid in stored or row.get("installation_id") in refused or row.get("repository_id") in disabled:
+        is_refused = states.get(row.get("installation_id")) == InstallationState.NOT_ALLOWED
+        if guid in stored or is_refused or row.get("repository_id") in disabled:
             continue
         # The second in which we started is partly the backfill's, so from it too we pull only what we must.
         cheap = pulled < RECENT_PULLS and sent_at(row) > max(reply.github_time - RECENT_SECONDS, start[0])

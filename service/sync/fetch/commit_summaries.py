@@ -56,9 +56,8 @@ def digest(commit: Raw | None) -> str:
     """Of a commit on which `SUMMARY` was selected."""
     if commit is None:
         return _NO_COMMIT
-    return hashlib.sha256(msgspec.json.encode([commit.get(key) for key in _SUMMARY_KEYS], order="sorted")).hexdigest()[
-        :16
-    ]
+    summary = msgspec.json.encode([commit.get(key) for key in _SUMMARY_KEYS], order="sorted")
+    return hashlib.sha256(summary).hexdigest()[:16]
 
 
 def commit_field(alias: str, sha: str, selection: str) -> str:

@@ -136,10 +136,8 @@ def _fetch(api: Api, repositories: Sequence[Repository], pulsed: Sequence[Kind],
 
 
 def _read(node: Raw, name: str, horizon: float) -> KindPulse | None:
-    try:
-        with reading("pulse"):
-            times = [to_time(each["updatedAt"]).timestamp() for each in nodes(node, name) if each.get("updatedAt")]
-            digest = hashlib.sha256(msgspec.json.encode(node[name])).hexdigest()[:16]
-            return KindPulse(digest, node[name]["totalCount"], settled=max(times, default=0) + 1 <= horizon)
-    except Malformed:
-        return None
+    with suppress(Malformed), reading("pulse"):
+        times = [to_time(each["updatedAt"]).timestamp() for each in nodes(node, name) if each.get("updatedAt")]
+        digest = hashlib.sha256(msgspec.json.encode(node[name])).hexdigest()[:16]
+        return KindPulse(digest, node[name]["totalCount"], settled=max(times, default=0) + 1 <= horizon)
+    return None

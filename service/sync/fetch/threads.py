@@ -90,11 +90,10 @@ class Threads:
         """One node spoils any page that it is on. Learn its number, get it some other way or park it, and go on."""
         query = queries.newest_first(kind, "UPDATED_AT", "number updatedAt")
         reply, repository = graphql.fetch_repository(self.remote, query, first=1, after=position.after)
-        node = next(nodes(repository, "page"), None)
-        if node and is_older(node["updatedAt"], floor):
-            return Page(None, reply)
         page = Page(None, reply)
-        if node:
+        if node := next(nodes(repository, "page"), None):
+            if is_older(node["updatedAt"], floor):
+                return page
             page.items.append(Poison(Ref(kind, self.remote.id, node["number"]), node["number"], str(fault)))
             page = self._by_rest(kind, node["number"], page)
         page.next = _onward(position, repository, 1, wanted=True)
