@@ -1,14 +1,12 @@
 """Steer PostgreSQL's planner for statements that are prepared once and look up many rows by key."""
 
-from collections.abc import Iterable
-
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection
 
 _PREFER_INDEXES = """SELECT set_config('plan_cache_mode', 'force_generic_plan', true), set_config(name, 'off', true)
     FROM unnest(ARRAY['enable_seqscan', 'enable_hashjoin', 'enable_mergejoin', 'jit']) AS name"""
 #: Each table counts once for every one of these sizes, in KB, that it has reached.
-_GROWTH = """SELECT sum(width_bucket(pg_relation_size(name) / 1024, ARRAY[256, 1024, 4096]::bigint[]))
-    FROM unnest(%s::regclass[]) AS name"""
+_GROWTH = """SELECT sum(width_bucket(pg_relation_size(oid) / 1024, ARRAY[256, 1024, 4096]::bigint[])) FROM pg_class
+    WHERE relkind = 'r' AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'deliveries'::regclass)"""
 
 
 def prefer_indexes(connection: Connection) -> None:
@@ -19,17 +17,19 @@ def prefer_indexes(connection: Connection) -> None:
     start on any plan that has to break these rules.
     """
     if connection.dialect.name == "postgresql":
+        discard_outgrown(connection)
         connection.exec_driver_sql(_PREFER_INDEXES)
 
 
-def discard_outgrown(connection: Connection, tables: Iterable[Table]) -> None:
-    """Have statements planned anew if one of these tables was small when this connection last looked, and has grown.
+def discard_outgrown(connection: Connection) -> None:
+    """Have statements planned anew if a table was small when this connection last looked, and has grown.
 
     For a small table any index that begins with the repository seems as good as the key. PostgreSQL keeps such a plan
     until it next analyses the table, and meanwhile reads all of a repository's rows to find each one.
     """
-    if connection.dialect.name == "postgresql":
-        growth = connection.exec_driver_sql(_GROWTH, (f"{{{','.join(each.name for each in tables)}}}",)).scalar()
-        if growth != connection.info.get("growth"):
+    transaction, last_growth = connection.info.get("growth", (None, None))
+    if connection.dialect.name == "postgresql" and not (transaction and transaction.is_active):
+        growth = connection.exec_driver_sql(_GROWTH).scalar()
+        connection.info["growth"] = connection.get_transaction(), growth
+        if growth != last_growth:
             connection.exec_driver_sql("DISCARD PLANS")
-            connection.info["growth"] = growth

@@ -10,7 +10,6 @@ from typing import TypeGuard
 
 from sqlalchemy import Connection, exc
 
-from service import kinds
 from service.db import plans
 from service.db.engine import lock
 from service.errors import describe
@@ -28,7 +27,7 @@ def ingest(connection: Connection, batches: Sequence[Batch], *, overlap: float) 
     """Merge the batches in order. A fetched row that the database refuses is returned, not raised."""
     placed = [item for batch in batches for item in batch.items if not isinstance(item, User)]
     lock(connection, (item.ref.repository_id for item in placed))
-    plans.discard_outgrown(connection, (kind.table for kind in kinds.ALL))
+    plans.discard_outgrown(connection)
     result = Ingested(rejected=[item for item in placed if isinstance(item, Poison)])
     if all(batch.source.is_fetch for batch in batches):
         fetched_sets = [(source, each) for source, items in batches for each in items if _is_set(each)]
