@@ -71,6 +71,7 @@ def _apply_isolating(context: Context, policy: Policy, batch: list[Parsed]) -> i
             return sum(_apply_isolating(context, policy, half) for half in halves)
         log.exception("delivery raised", guid=batch[0].delivery.guid)
         with context.db.write() as connection:
+            lock(connection, batch[0].event.readers)
             if held := inbox.hold(connection, [batch[0].delivery]):
                 inbox.update(connection, [_failed(connection, batch[0], error)])
                 payloads.mark_stale(connection, held)

@@ -1,7 +1,8 @@
 """Empty the inbox, a batch at a time.
 
-A lease costs a transaction, so a drain takes one only for its first batch, for retries, and once another drain has
-taken something that it had read. A delivery that kills a drain is thus counted when the next drain begins with it.
+A lease costs a transaction, so a drain takes one only for its first batch, for retries and check events, and once
+another drain has taken something that it had read. Any other delivery that kills a drain is counted when a later
+drain begins with it.
 """
 
 import time

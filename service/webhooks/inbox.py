@@ -7,7 +7,7 @@ from enum import StrEnum
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Executable, bindparam, exists, func, select, text
+from sqlalchemy import Connection, Executable, bindparam, func, select, text
 
 from service.db import bulk
 from service.db.engine import Database, lock
@@ -52,8 +52,9 @@ class Delivery(NamedTuple):
         return None if self.payload is None else decompress(self.payload)
 
 
-_ANY_DUE = select(exists().select_from(deliveries).where(deliveries.c.due_at <= bindparam("now"), IS_PENDING))
 _DUE = select(deliveries.c.id).where(deliveries.c.due_at <= bindparam("now"), IS_PENDING)
+_ANY_DUE = select(_DUE.exists())
+_ANY_CHECK_EVENT_DUE = select(_DUE.where(deliveries.c.low_priority.is_not(None)).exists())
 _COUNT_DUE = select(func.count()).select_from(_DUE.limit(bindparam("limit")).subquery())
 _RECEIVED_SINCE = select(func.count()).where(deliveries.c.received_at.between(bindparam("since"), bindparam("now")))
 _OLDEST_DUE = (
@@ -133,8 +134,13 @@ def claim(connection: Connection, limit: int) -> list[Delivery]:
 
 
 def peek(connection: Connection, limit: int) -> list[Delivery]:
-    """The next batch, with no lease. Empty if it has been tried before, and so needs one."""
-    return [each for each in _next_batch(connection, _BY_PRIORITY, limit) if not each.attempts]
+    """The next batch, with no lease. Empty if it needs one, because a crash would otherwise never be counted.
+
+    That is so for a retry. It is also so for check events, since newer deliveries would be ahead of them next time.
+    """
+    if connection.scalar(_ANY_CHECK_EVENT_DUE, {"now": time.time()}):
+        return []
+    return [each for each in _next_batch(connection, _BY_PRIORITY[:1], limit) if not each.attempts]
 
 
 def _next_batch(connection: Connection, queries: Sequence[Executable], limit: int) -> list[Delivery]:

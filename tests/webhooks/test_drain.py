@@ -363,3 +363,22 @@ def test_what_was_read_with_no_lease_is_left_to_a_drain_that_has_since_applied_o
     assert gapless.column("select title from issues order by number") == ["Applied", "Free"]
     assert gapless.column("select status from deliveries order by id") == ["applied", "pending", "applied"]
     assert gapless.column("select attempts from deliveries") == [1, 1, 1]
+
+
+def test_a_check_event_that_kills_its_worker_is_dead_though_newer_deliveries_always_go_first(
+    github, gapless, repo, monkeypatch
+):
+    limit_batches(monkeypatch, 1)
+    gapless.receive(github.webhooks.sign("check_run", {"killer": True}))
+    parse = events.parse
+    monkeypatch.setattr(events, "parse", lambda name, raw, memo: sys.exit() if "killer" in raw else parse(name, raw))
+
+    for _ in range(10):
+        github.open_issue(repo)
+        gapless.receive(*github.webhooks.take("issues.opened"))
+        with suppress(SystemExit):
+            drain(gapless.context)
+        gapless.clock.shift(31)
+
+    assert gapless.value("select count(*) from issues") == 10
+    assert "worker died" in gapless.dead_letters()[0]["error"]
