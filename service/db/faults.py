@@ -1,4 +1,6 @@
-"""What a person should do about an error from the database."""
+"""What an error from the database means, and what a person should do about it."""
+
+from sqlalchemy.exc import DBAPIError
 
 _FULL = "The database's disk is full. Free some space; nothing that was stored is lost."
 _DAMAGED = "The database is damaged, or is another kind of file. Check DATABASE_URL, or restore a backup."
@@ -16,6 +18,13 @@ _REMEDIES = {
     "53200": "The database server is out of memory. Give it more, or try again when it is less busy.",
     "25006": "The database is read-only. Point DATABASE_URL at the primary server.",
 }
+
+
+def is_outage(error: BaseException) -> bool:
+    """The connection was lost, or PostgreSQL could not be reached. It says nothing about the work in hand."""
+    if not isinstance(error, DBAPIError):
+        return False
+    return error.connection_invalidated or (error.statement is None and getattr(error.orig, "sqlstate", "") is None)
 
 
 def remedy(error: BaseException, otherwise: str) -> str:

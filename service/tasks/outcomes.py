@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass
 
+from service.db.faults import is_outage
 from service.errors import GaplessError, Wait, describe
 
 MAX_ATTEMPTS = 8
@@ -59,6 +60,8 @@ def after_failure(error: Exception, *, attempts: int, now: float, retry_forever:
     """Choose what follows a run that raised; `attempts` includes that run."""
     if isinstance(error, Yield):
         return Later(now)
+    if is_outage(error):
+        error = Wait("The database could not be reached.", until=now + FIRST_DELAY_SECONDS)
     if isinstance(error, Wait):
         return Later(error.until, error)
     if not retry_forever and (isinstance(error, Terminal) or attempts >= MAX_ATTEMPTS):
