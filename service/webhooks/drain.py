@@ -22,7 +22,8 @@ BATCH_SIZE = 1000
 SQLITE_BATCH_SIZE, _SHORTEST_BATCH_SIZE = 400, 190
 _LULL_SECONDS = 0.05
 
-_BURST_SIZE, _FULL_SIZE = 20, 170  # A batch of the first size shows a burst.
+_BURST_SIZE = 20  # A batch of this many shows a burst.
+_FULL_SIZE = 170  # In a burst on SQLite, the drain waits a little for this many.
 _FILL_SECONDS, _FILL_STEP_SECONDS = 0.03, 0.007
 _STAY_SECONDS = 3  # Other jobs of its queue, and the redaction of payloads, wait meanwhile.
 
