@@ -1,6 +1,6 @@
 """Read a request and answer it on the event loop, where a slow sender holds no thread."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any
 
@@ -70,11 +70,17 @@ async def send_file(start: Any, answer: IO[bytes], send: Send) -> None:
 
 
 async def answer(scope: HTTPScope, send: Send, code: int, *more: tuple[bytes, bytes], **fields: Any) -> None:
+    headers, body = json_answer(code, fields)
+    await send({"type": "http.response.start", "status": code, "headers": [*headers, *more]})
+    await send({"type": "http.response.body", "body": b"" if scope["method"] == "HEAD" else body})
+
+
+def json_answer(code: int, fields: Mapping[str, Any]) -> tuple[list[tuple[bytes, bytes]], bytes]:
+    """Its headers and its body."""
     body = msgspec.json.encode(fields)
-    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)), *more]
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
     if code == 405:
         headers.append((b"allow", b"POST"))
     elif code == 503:
         headers.append((b"retry-after", b"5"))
-    await send({"type": "http.response.start", "status": code, "headers": headers})
-    await send({"type": "http.response.body", "body": b"" if scope["method"] == "HEAD" else body})
+    return headers, body

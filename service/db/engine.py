@@ -1,5 +1,6 @@
 """Connections and transactions, with the differences between SQLite and PostgreSQL kept here."""
 
+import math
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 from sqlalchemy import Connection, Engine, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from service.db import write_lock
 from service.db.write_lock import CHECKPOINT_PAGES, WAIT_SECONDS
@@ -28,6 +30,7 @@ UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 CONNECTIONS_PER_PROCESS = 2
 
 _PREPARED_STATEMENTS = 256  # For each SQLite connection. One that fires triggers takes longer to prepare than to run.
+_TRUSTED_SECONDS = 0.02  # Less than any restart of PostgreSQL takes.
 _LOG_ATTEMPTS = 10
 _LOG_PATIENCE_SECONDS = 0.2
 
@@ -186,7 +189,7 @@ class Database:
         return engine
 
     def _postgresql(self, connections: int) -> Engine:
-        return self._engine(
+        engine = self._engine(
             connect_args={
                 "connect_timeout": 4,
                 "keepalives_idle": 30,
@@ -196,8 +199,22 @@ class Database:
             pool_size=connections,
             max_overflow=0,
             pool_timeout=WAIT_SECONDS,
-            pool_pre_ping=True,
         )
+
+        @event.listens_for(engine, "checkin")
+        def note_use(_driver: object, record: ConnectionPoolEntry) -> None:
+            record.info["used_at"] = time.monotonic()
+
+        @event.listens_for(engine, "checkout")
+        def ping_if_idle(driver: Any, record: ConnectionPoolEntry, _proxy: object) -> None:
+            """As `pool_pre_ping`, without its round trip for a connection that has only just worked."""
+            if time.monotonic() - record.info.get("used_at", math.inf) > _TRUSTED_SECONDS:
+                try:
+                    engine.dialect.do_ping(driver)
+                except engine.dialect.loaded_dbapi.Error as error:
+                    raise exc.InvalidatePoolError from error
+
+        return engine
 
     def _engine(self, **options: Any) -> Engine:
         return create_engine(

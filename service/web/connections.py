@@ -6,15 +6,14 @@ any route runs, so a limit in a route would come too late.
 
 import asyncio
 import math
-from http import HTTPStatus
 from typing import Any, cast
 
 import httptools
-import msgspec
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
-from service.api.bodies import HAS_LEFT_KEY, RELEASE_KEY
+from service.api.bodies import HAS_LEFT_KEY, RELEASE_KEY, json_answer
 from service.web import webhooks
+from service.web.front import Front
 from service.web.quota import Quota
 
 KB, MB = 1024, 1024 * 1024
@@ -35,22 +34,6 @@ _other_bodies = Quota(4 * MB)
 _answers = Quota(256 * MB)
 
 
-class _JoinedAnswer:
-    """Stands in for the transport of a short answer, to send its head and body in one system call and one packet."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._unsent_head: bytes | None = None  # None until it is written, and empty once it is sent.
-        self.close, self.is_closing = transport.close, transport.is_closing
-
-    def write(self, data: bytes) -> None:
-        if self._unsent_head is None:
-            self._unsent_head = data
-        else:
-            self._transport.write(self._unsent_head + data)
-            self._unsent_head = b""
-
-
 class Connection(HttpToolsProtocol):
     """Serves one request at a time. A request sent before the last is answered closes it after that answer."""
 
@@ -61,6 +44,7 @@ class Connection(HttpToolsProtocol):
         self._head_bytes = 0  # Since the parser last finished a head or gave a piece of a body. Trailers count too.
         self._receiving = False
         self._bodies = _other_bodies
+        self._awaits_body = False  # Of a small webhook, for which no task has been started.
         self._await_caller(self.timeout_keep_alive)
         self._watch()
 
@@ -68,10 +52,12 @@ class Connection(HttpToolsProtocol):
         super().connection_lost(exc)
         self._timer.cancel()
         _connections.release(self)
+        if self._awaits_body:
+            self.cycle.body.clear()
+            self._bodies.release(self.cycle)
 
     def data_received(self, data: bytes) -> None:
         """The parser would collect a header of any length, so it is given no more than the limit has room for."""
-        super().data_received(b"")  # Stops uvicorn's timer for idle connections.
         start = 0
         while start < len(data) and not self.transport.is_closing():
             piece = data[start : start + MAX_HEAD_BYTES - self._head_bytes]
@@ -95,18 +81,26 @@ class Connection(HttpToolsProtocol):
             return  # `_parse` starts the request again.
         super().on_headers_complete()
         self._head_bytes = 0
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        """uvicorn calls this once a request's head is whole."""
         if not webhooks.is_route(self.scope["path"]):
             self._bodies = _other_bodies
         elif int(dict(self.headers).get(b"content-length", webhooks.MAX_BODY_BYTES)) <= webhooks.SMALL_BODY_BYTES:
             self._bodies = _small_webhooks
+            self._awaits_body = self.scope["method"] == "POST" and not self.expect_100_continue
         else:
             self._bodies = _large_webhooks
+        if not self._awaits_body:
+            super()._start_asgi_task(cycle, app)
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
         if self._is_answering() and not self.transport.is_closing():
             super().on_body(body)
             self._bodies.charge(self.cycle, len(body), self._evict)
+            if self._awaits_body and self.flow.read_paused:
+                self._start_task_after_all()
 
     def on_message_complete(self) -> None:
         self._head_bytes, self._receiving = 0, False
@@ -115,10 +109,32 @@ class Connection(HttpToolsProtocol):
             self._expires_at = math.inf
             self._bodies.protect(self.cycle)
             _connections.protect(self)
+            if self._awaits_body:
+                self._serve_webhook()
 
     def on_response_complete(self) -> None:
-        super().on_response_complete()
+        """With no timer of uvicorn's for an idle connection, since `_watch` closes those."""
+        if not self.transport.is_closing():
+            self.flow.resume_reading()
         self._await_caller(self.timeout_keep_alive)
+
+    def _serve_webhook(self) -> None:
+        route = cast(Front, self.config.app).webhooks
+        if self.flow.write_paused or not route.take_whole(dict(self.headers), self.cycle.body, self._answer_webhook):
+            self._start_task_after_all()
+        self._awaits_body = False
+
+    def _start_task_after_all(self) -> None:
+        self._awaits_body = False
+        super()._start_asgi_task(self.cycle, self._serve)
+
+    def _answer_webhook(self, answer: webhooks.Answer) -> None:
+        request = self.cycle
+        self._bodies.release(request)
+        if not request.disconnected:
+            request.response_started = request.response_complete = True
+            self._write_answer(*answer, keep_alive=request.keep_alive)
+            self.on_response_complete()
 
     def _parse(self, data: bytes) -> int:
         """Returns how many of the bytes it used."""
@@ -164,8 +180,6 @@ class Connection(HttpToolsProtocol):
                 has_body = scope["method"] != "HEAD" and message["status"] not in (204, 304)
                 unsent = (length if stated else math.inf) if has_body else 0
                 request.keep_alive &= not self._receiving  # The rest of a refused body is not worth reading.
-                if 0 < unsent <= _WRITE_BUFFER_BYTES and webhooks.is_route(scope["path"]):
-                    request.transport = cast(asyncio.Transport, _JoinedAnswer(self.transport))
             self._expires_at = self.loop.time() + STALL_SECONDS
             if length > _WRITE_BUFFER_BYTES and not request.disconnected:
                 _answers.renew(request, max(length, _LEAST_ANSWER_CHARGE), self._evict)
@@ -212,11 +226,17 @@ class Connection(HttpToolsProtocol):
             self.cycle.disconnected, self.cycle.body = True, bytearray()
         answer_begun = self._is_answering() and self.cycle.response_started
         if self._receiving and not answer_begun and not self.transport.is_closing():
-            body = msgspec.json.encode({"message": message})
-            head = f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nconnection: close\r\n"
-            head += f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n"
-            self.transport.write(head.encode() + body)
-            self.transport.close()
+            self._write_answer(status, {"message": message}, keep_alive=False)
             self.loop.call_soon(self.transport.abort)  # Closing alone waits for as long as the caller does not read.
         else:
             self.transport.abort()
+
+    def _write_answer(self, status: int, fields: dict[str, str], *, keep_alive: bool) -> None:
+        """Head and body go in one system call, and so in one packet."""
+        headers, body = json_answer(status, fields)
+        headers += self.server_state.default_headers
+        if not keep_alive:
+            headers.append((b"connection", b"close"))
+        self.transport.write(b"".join([STATUS_LINE[status], *[b"%s: %s\r\n" % each for each in headers], b"\r\n", body]))
+        if not keep_alive:
+            self.transport.close()

@@ -32,7 +32,7 @@ _BUSY = "The server is busy with other requests. Try again shortly."
 
 class Front:
     def __init__(self, context: Context) -> None:
-        self._webhooks = webhooks.WebhookRoute(context)
+        self.webhooks = webhooks.WebhookRoute(context)
         self._flask = create_app(context)
         self._threads = ThreadPoolExecutor(
             polling.THREADS, initializer=large_pages.on_shared_thread.set, initargs=(True,)
@@ -47,7 +47,7 @@ class Front:
 
     async def __call__(self, scope: HTTPScope, receive: Receive, send: Send) -> None:
         if webhooks.is_route(scope["path"]):
-            await self._webhooks(scope, receive, send)
+            await self.webhooks(scope, receive, send)
             return
         source = []
         if self.gateway and gateway_call.is_route(scope["path"]):

@@ -36,10 +36,14 @@ class Intake:
 
     async def store(self, entry: dict[str, Any], waited: float = 0) -> None:
         """Returns once the delivery is durable; otherwise raises. It has `waited` on the database already."""
+        await asyncio.shield(self.add(entry, waited))  # One sender hanging up must not cancel the others' commit.
+
+    def add(self, entry: dict[str, Any], waited: float = 0) -> asyncio.Task[None]:
+        """As `store`, but returns the commit that the delivery will be in."""
         if not self._group:
             self._committing = asyncio.create_task(self._commit(self._group, ANSWER_SECONDS - waited))
         self._group.append(entry)
-        await asyncio.shield(self._committing)  # One sender hanging up must not cancel the others' commit.
+        return self._committing
 
     async def _commit(self, group: list[dict[str, Any]], seconds: float) -> None:
         try:

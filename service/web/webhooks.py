@@ -7,6 +7,7 @@ three times as much as the work.
 import asyncio
 import re
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import unquote_to_bytes
@@ -36,11 +37,12 @@ _GUID = re.compile(r"[!-~]{1,100}")
 
 
 Headers = dict[bytes, bytes]
+Answer = tuple[int, dict[str, str]]  # A status, and the fields of a JSON body.
 
 
 class Refusal(Exception):
     def __init__(self, status: int, message: str) -> None:
-        self.status, self.message = status, message
+        self.answer: Answer = status, {"message": message}
 
 
 def is_route(path: str) -> bool:
@@ -60,20 +62,41 @@ class WebhookRoute:
 
     async def __call__(self, scope: HTTPScope, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])
-        guid = _text(headers, b"x-github-delivery")
         try:
             if scope["method"] != "POST":
                 raise Refusal(405, "GitHub POSTs its webhooks here.")
-            stored = await self._accept(headers, receive)
-            await answer(scope, send, 202, delivery=guid, status="stored" if stored else "not an event that we use")
+            status, fields = _accepted(headers, stored=await self._accept(headers, receive))
         except Refusal as refusal:
             refusal.__traceback__ = None  # From a thread it forms a cycle, which would keep the body in memory.
-            await answer(scope, send, refusal.status, message=refusal.message)
+            status, fields = refusal.answer
         except CutShort:
-            await answer(scope, send, 400, message=CUT_SHORT)
+            status, fields = 400, {"message": CUT_SHORT}
         except (SQLAlchemyError, TimeoutError, UsageError) as error:
-            log.error("delivery not stored", guid=guid, error=describe(error))
-            await answer(scope, send, 503, message="The delivery could not be stored. A later sweep will recover it.")
+            status, fields = _not_stored(headers, error)
+        await answer(scope, send, status, **fields)
+
+    def take_whole(self, headers: Headers, body: bytearray, reply: Callable[[Answer], None]) -> bool:
+        """Serve a small POST that has all arrived, with no task of its own, which would cost a third as much again.
+
+        False if the secrets must first be read again. The request is then untouched, for ASGI to serve.
+        """
+
+        def committed(commit: asyncio.Task[None]) -> None:
+            error = TimeoutError() if commit.cancelled() else commit.exception()
+            reply(_not_stored(headers, error) if error else _accepted(headers, stored=True))
+
+        if not self._has_fresh_secrets():
+            return False
+        try:
+            entry = _inbox_entry(headers, body, self._secrets)
+        except Refusal as refusal:
+            reply(refusal.answer)
+        else:
+            if entry:
+                self._intake.add(entry).add_done_callback(committed)
+            else:
+                reply(_accepted(headers, stored=False))
+        return True
 
     async def _accept(self, headers: Headers, receive: Receive) -> bool:
         """Whether it was stored: an event that we do not use is not."""
@@ -104,18 +127,31 @@ class WebhookRoute:
 
         Deliveries share one read, or they would queue for threads behind a database that hangs.
         """
-        now = time.monotonic()
-        if self._secrets and now - self._secrets_read_at < _SECRETS_SECONDS:
+        if self._has_fresh_secrets():
             return 0
+        now = time.monotonic()
         if self._reading_secrets is None or self._reading_secrets.done():
             self._reading_secrets = asyncio.create_task(self._read_secrets())
         await asyncio.shield(self._reading_secrets)
         return time.monotonic() - now
 
+    def _has_fresh_secrets(self) -> bool:
+        return bool(self._secrets) and time.monotonic() - self._secrets_read_at < _SECRETS_SECONDS
+
     async def _read_secrets(self) -> None:
         async with asyncio.timeout(intake.ANSWER_SECONDS):
             self._secrets = await asyncio.to_thread(credentials.webhook_secrets, self._context)
         self._secrets_read_at = time.monotonic()
+
+
+def _accepted(headers: Headers, *, stored: bool) -> Answer:
+    status = "stored" if stored else "not an event that we use"
+    return 202, {"delivery": _text(headers, b"x-github-delivery"), "status": status}
+
+
+def _not_stored(headers: Headers, error: BaseException) -> Answer:
+    log.error("delivery not stored", guid=_text(headers, b"x-github-delivery"), error=describe(error))
+    return 503, {"message": "The delivery could not be stored. A later sweep will recover it."}
 
 
 def _check_size(size: int) -> None:
