@@ -109,7 +109,8 @@ def _find(
     lock = " FOR UPDATE OF found SKIP LOCKED" if locking and dialect == "postgresql" else ""
     query = f"SELECT {', '.join(selected)} FROM {given} CROSS JOIN {table.name} AS found WHERE {same}{lock}"
     lists = [column(name, JSON if dialect == "sqlite" else None) for name, _ in links]
-    return text(query).columns(*table.c[columns], *lists), (*columns, *(each.name for each in lists))
+    typed = text(query).columns(*table.c[columns], *lists).execution_options(binary=True)
+    return typed, (*columns, *(each.name for each in lists))
 
 
 def _linked(dialect: str, table: Table, link: Table) -> str:

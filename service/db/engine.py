@@ -198,6 +198,7 @@ class Database:
             },
             pool_size=connections,
             max_overflow=0,
+            pool_use_lifo=True,  # The server process that has just worked has the plans and the warm caches.
             pool_timeout=WAIT_SECONDS,
         )
 
@@ -213,6 +214,12 @@ class Database:
                     engine.dialect.do_ping(driver)
                 except engine.dialect.loaded_dbapi.Error as error:
                     raise exc.InvalidatePoolError from error
+
+        @event.listens_for(engine, "do_execute")
+        def choose_format(cursor: Any, _statement: str, _parameters: object, context: Any) -> None:
+            """The execution option `binary` spares both sides writing bytes, times and numbers as text."""
+            if context.execution_options.get("binary"):
+                cursor.format = engine.dialect.loaded_dbapi.pq.Format.BINARY
 
         return engine
 

@@ -23,6 +23,7 @@ FindIds = Callable[[Kind, list[Raw]], list[int] | None]
 Memo = dict[tuple[Kind, int, object], tuple[object, list[Item]]]
 
 _LAST_NUMBER = re.compile(r"/(\d+)$")
+_NOT_READ = (None, [])
 _UNKNOWN, _HIDDEN = NoValue.UNKNOWN, NoValue.HIDDEN
 
 
@@ -73,7 +74,7 @@ class Reader:
     def read_embedded(self, kind: Kind, raw: Raw, *, state: object = None) -> Any:
         """Returns its key. The same few objects are embedded again and again, so each state of one is read once."""
         state, memo_key = state or raw, (kind, self.repository_id, raw["id"])
-        known_state, items = self._memo.get(memo_key, (None, []))
+        known_state, items = self._memo.get(memo_key, _NOT_READ)
         if known_state == state:
             self.items += items
         else:
@@ -122,9 +123,13 @@ class Reader:
             return None
         if lacks_id(raw):
             return _UNKNOWN
-        account = User(to_id(raw["id"]), user.fields(raw))
+        user_id = to_id(raw["id"])
+        known_raw, items = self._memo.get(user_id, _NOT_READ)
+        if known_raw != raw:
+            self._memo[user_id] = raw, (items := [User(user_id, user.fields(raw))])
+        account = cast(User, items[0])
         if account.is_bot and self._shows_aliases():
-            account.shown_in = self._place
+            account = User(user_id, account.fields, self._place)
         self.items.append(account)
         return account.id
 

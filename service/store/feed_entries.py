@@ -5,13 +5,15 @@ from service.kinds.records import Origin, Record, Ref, Source
 from service.store.changes import Change
 from service.store.merge import Merged, Row
 
+_EMPTY: tuple[object, ...] = (None, [])
+
 
 def for_merge(source: Source, record: Record, stored: Row | None, merged: Merged) -> Change | None:
     """Filling in a kind or a field that an upgrade has added is no change, and gets no entry."""
     kind, row = record.ref.kind, merged.row or {}
     changed = [name for name in merged.changed if name not in kind.quiet]
     unreported = kind.quiet | kind.added if kind.added else kind.quiet
-    filled = [name for name in merged.filled if name not in unreported and row[name] not in (None, [])]
+    filled = [name for name in merged.filled if name not in unreported and row[name] not in _EMPTY] if stored else []
     if (stored and not changed and not filled) or (source.backfill and kind.since != FIRST_SCHEMA):
         return None
     # A fetch that only completes what a webhook has already announced has caught nothing.

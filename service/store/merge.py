@@ -73,11 +73,15 @@ def same(ours: Any, theirs: Any) -> bool:
 def merge(stored: Row, record: Record, source: Source, overlap: float) -> Merged:
     kind, result = record.ref.kind, Merged()
     fresh = fresh_until(stored, overlap, source.skew) > source.at
-    recent_webhook = has_recent_webhook(stored, source, overlap)
     if kind.order:
         version: int | None = _place_in_order(stored, kind.order(stored), kind.order(record.fields), source, overlap)
     else:
         version = _effective_version(stored, record, source, fresh)
+    if stored is blank(kind) and record.fields:  # Nothing can disagree with it.
+        row = _updated(stored, record, source, record.fields, dict.fromkeys(record.fields, version or 0))
+        return Merged(row, filled=list(record.fields))
+
+    recent_webhook = has_recent_webhook(stored, source, overlap)
     # A repair overrules timestamps, but not a webhook that GitHub's replicas may not have caught up with.
     forced = source.channel is Channel.REPAIR and not (recent_webhook and (version or 0) < stored["mirror_version"])
     wins_ties = not record.embedded and (not recent_webhook if source.is_fetch else source.channel is Channel.WEBHOOK)
@@ -106,8 +110,7 @@ def merge(stored: Row, record: Record, source: Source, overlap: float) -> Merged
                 values[name] = value
                 result.changed.append(name)
 
-    if values and kind.dependent:
-        _invalidate_dependents(stored, record, version, values, times)
+    if values and kind.dependent and _invalidate_dependents(stored, record, version, values, times):
         result.filled = [name for name in result.filled if times.get(name) is not None]
         invalidated = [name for name in values if times.get(name, 0) is None and stored[name] is not None]
         result.changed = [name for name in result.changed if name in values] + invalidated
@@ -117,34 +120,47 @@ def merge(stored: Row, record: Record, source: Source, overlap: float) -> Merged
             values[name] = times[name] = None
             result.changed.append(name)
     if values or times:
-        result.row = stored | values | _versions(kind, stored, times)
-        if source.is_fetch:
-            result.row["mirror_fetched_at"] = source.at
-        elif not (record.embedded and kind is REPOSITORY):  # Every webhook embeds its repository.
-            result.row["mirror_heard_at"] = max(source.at, stored["mirror_heard_at"] or 0)
+        result.row = _updated(stored, record, source, values, times)
     return result
+
+
+def _updated(stored: Row, record: Record, source: Source, values: Row, times: Mapping[str, int | None]) -> Row:
+    """A copy of the row with these values, and with the fields in `times` known as of those."""
+    kind, row = record.ref.kind, stored | values
+    as_of = {**dict.fromkeys(kind.data, stored["mirror_version"]), **(stored["mirror_lagging"] or {}), **times}
+    newest = row["mirror_version"] = max(filter(None, set(as_of.values())), default=0)
+    row["mirror_lagging"] = {name: time for name, time in as_of.items() if time != newest} or None
+    if source.is_fetch:
+        row["mirror_fetched_at"] = source.at
+    elif not (record.embedded and kind is REPOSITORY):  # Every webhook embeds its repository.
+        row["mirror_heard_at"] = max(source.at, stored["mirror_heard_at"] or 0)
+    return row
 
 
 def _invalidate_dependents(
     stored: Row, record: Record, version: int | None, values: Row, times: dict[str, int | None]
-) -> None:
-    """Amends `values` and `times`, so that no field describes a state that the row has left.
+) -> bool:
+    """Amends `values` and `times`, so that no field describes a state that the row has left. True if it did.
 
     An `issues.closed` webhook does not say who closed it, so the null from when it was open must not stand.
     Nor may a late snapshot of the open issue bring that null back.
     """
+    amended = False
     for dependent in record.ref.kind.dependent:
         name, given = dependent.name, record.fields.keys() & dependent.depends_on
         if name in values:
             if any(record.fields[each] != values.get(each, stored[each]) for each in given):
                 del values[name]
                 times.pop(name, None)
+                amended = True
         elif name not in record.fields and any(
-            each in values and is_known(stored, each) and values[each] != stored[each] for each in given
+            is_known(stored, each) and values[each] != stored[each] for each in given if each in values
         ):
             known_at = known_as_of(stored, name)
             if known_at is not None and known_at <= (version or 0):
                 values[name] = times[name] = None
+                amended = True
+    return amended
 
 
 def _effective_version(stored: Row, record: Record, source: Source, fresh: bool) -> int | None:
@@ -169,10 +185,3 @@ def _place_in_order(stored: Row, ours: tuple[Any, ...], theirs: tuple[Any, ...],
         return version + 1
     written_at = max(stored["mirror_heard_at"] or 0, stored["mirror_fetched_at"] or 0)
     return version - 1 if differing and not (source.is_fetch and written_at + overlap <= source.at) else version
-
-
-def _versions(kind: Kind, stored: Row, updates: dict[str, int | None]) -> Row:
-    times = dict.fromkeys(kind.data, stored["mirror_version"]) | (stored["mirror_lagging"] or {}) | updates
-    newest = max(filter(None, times.values()), default=0)
-    lagging = {name: time for name, time in times.items() if time != newest}
-    return {"mirror_version": newest, "mirror_lagging": lagging or None}

@@ -47,8 +47,8 @@ def save(connection: Connection, rows: Mapping[Ref, Row], before: Mapping[Ref, R
     for ref in rows:
         by_kind[ref.kind].append(ref)
     for kind, refs in by_kind.items():
-        created = [rows[ref] | _identity(ref) | _RECOUNT for ref in refs if ref not in before]
-        bulk.upsert(connection, kind.table, (*_always_saved(kind), *kind.columns), created)
+        created = [rows[ref] | (_identity(ref) | _RECOUNT) for ref in refs if ref not in before]
+        bulk.insert(connection, kind.table, (*_always_saved(kind), *kind.columns), created)
         _update(connection, kind, {ref: rows[ref] for ref in refs if ref in before}, before)
         for name, table in kind.links.items():
             lists = ((ref, before[ref][name] if ref in before else [], rows[ref][name]) for ref in refs)
@@ -106,7 +106,7 @@ def save_tombstone(connection: Connection, ref: Ref, tombstone: Tombstone | None
 
 
 def _identity(ref: Ref) -> Row:
-    return {ref.kind.scope_name: ref.repository_id, **dict(zip(ref.kind.identity, ref.parts, strict=True))}
+    return dict(zip((ref.kind.scope_name, *ref.kind.identity), (ref.repository_id, *ref.parts), strict=True))
 
 
 def _find(
@@ -121,7 +121,7 @@ def _find(
 
 def _update(connection: Connection, kind: Kind, rows: Mapping[Ref, Row], before: Mapping[Ref, Row]) -> None:
     """Sets only the columns that differ in some row, which spares the indexes on the others."""
-    old, new = [before[ref] for ref in rows], [row | _identity(ref) | _RECOUNT for ref, row in rows.items()]
+    old, new = [before[ref] for ref in rows], [row | (_identity(ref) | _RECOUNT) for ref, row in rows.items()]
     changed = [name for name in kind.columns if list(map(itemgetter(name), old)) != list(map(itemgetter(name), new))]
     bulk.update(connection, kind.table, (*_always_saved(kind), *changed), new)
 

@@ -54,7 +54,8 @@ class Delivery(NamedTuple):
 
 _DUE = select(deliveries.c.id).where(deliveries.c.due_at <= bindparam("now"), IS_PENDING)
 _ANY_DUE = select(_DUE.exists())
-_ANY_CHECK_EVENT_DUE = select(_DUE.where(deliveries.c.low_priority.is_not(None)).exists())
+_FIRST_DUE = _DUE.add_columns(deliveries.c.low_priority).order_by(deliveries.c.id).limit(bindparam("limit")).subquery()
+_CHECK_EVENTS_AMONG_FIRST = select(func.count(_FIRST_DUE.c.low_priority))
 _COUNT_DUE = select(func.count()).select_from(_DUE.limit(bindparam("limit")).subquery())
 _RECEIVED_SINCE = select(func.count()).where(deliveries.c.received_at.between(bindparam("since"), bindparam("now")))
 _OLDEST_DUE = (
@@ -62,6 +63,7 @@ _OLDEST_DUE = (
     .where(deliveries.c.due_at <= bindparam("now"))
     .order_by(deliveries.c.id)
     .limit(bindparam("limit"))
+    .execution_options(binary=True)
 )
 _BY_PRIORITY = (
     _OLDEST_DUE.where(text(PENDING_FIRST)),
@@ -138,7 +140,7 @@ def peek(connection: Connection, limit: int) -> list[Delivery]:
 
     That is so for a retry. It is also so for check events, since newer deliveries would be ahead of them next time.
     """
-    if connection.scalar(_ANY_CHECK_EVENT_DUE, {"now": time.time()}):
+    if connection.scalar(_CHECK_EVENTS_AMONG_FIRST, {"now": time.time(), "limit": limit}):
         return []
     return [each for each in _next_batch(connection, _BY_PRIORITY[:1], limit) if not each.attempts]
 
