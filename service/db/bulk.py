@@ -14,6 +14,8 @@ import msgspec
 from sqlalchemy import JSON, Connection, LargeBinary, Table, TextualSelect, column, text
 from sqlalchemy.dialects import postgresql
 
+from service.db.pipeline import BINARY, NO_RESULT
+
 Columns = tuple[str, ...]
 #: Each is a name, and a table whose columns are a row's primary key and then a value that belongs to that row.
 Links = tuple[tuple[str, Table], ...]
@@ -83,7 +85,7 @@ def insert_new(connection: Connection, table: Table, unique: str, rows: Sequence
 def _run(connection: Connection, statement: str, columns: Columns, rows: Rows) -> None:
     if rows:
         given = list(map(itemgetter(*columns), rows))  # Both databases read lists faster than objects.
-        connection.exec_driver_sql(statement, (msgspec.json.encode(given).decode(),))
+        connection.exec_driver_sql(statement, (msgspec.json.encode(given).decode(),), NO_RESULT)
 
 
 @cache
@@ -109,7 +111,7 @@ def _find(
     lock = " FOR UPDATE OF found SKIP LOCKED" if locking and dialect == "postgresql" else ""
     query = f"SELECT {', '.join(selected)} FROM {given} CROSS JOIN {table.name} AS found WHERE {same}{lock}"
     lists = [column(name, JSON if dialect == "sqlite" else None) for name, _ in links]
-    typed = text(query).columns(*table.c[columns], *lists).execution_options(binary=True)
+    typed = text(query).columns(*table.c[columns], *lists).execution_options(**BINARY)
     return typed, (*columns, *(each.name for each in lists))
 
 

@@ -4,7 +4,7 @@ import math
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,7 @@ from sqlalchemy import Connection, Engine, Table, create_engine, event, exc, mak
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.pool import ConnectionPoolEntry
 
-from service.db import write_lock
+from service.db import pipeline, write_lock
 from service.db.write_lock import CHECKPOINT_PAGES, WAIT_SECONDS
 from service.errors import UsageError
 from service.settings import Settings
@@ -87,7 +87,8 @@ class Database:
         With `durable=False` the commit survives a killed process but perhaps not a power cut,
         which suits leases and meters. For `optimistic`, see `write_optimistically`.
         """
-        with self.engine.connect() as connection:
+        pipelined = pipeline.pipelined if optimistic and not self.is_sqlite else nullcontext
+        with self.engine.connect() as connection, pipelined(connection):
             if self.is_sqlite:
                 (write_lock.take_at_first_write if optimistic else write_lock.take)(connection, durable=durable)
             elif not durable:
@@ -108,6 +109,7 @@ class Database:
         """Run `work` in a transaction that lets others write to SQLite until it does. It must `lock` what it reads.
 
         If one of those others held a lock too, `work` is stopped at its first write and run again alone.
+        On PostgreSQL the transaction is `pipelined` instead.
         """
         try:
             with self.write(optimistic=True) as connection:
@@ -215,12 +217,7 @@ class Database:
                 except engine.dialect.loaded_dbapi.Error as error:
                     raise exc.InvalidatePoolError from error
 
-        @event.listens_for(engine, "do_execute")
-        def choose_format(cursor: Any, _statement: str, _parameters: object, context: Any) -> None:
-            """The execution option `binary` spares both sides writing bytes, times and numbers as text."""
-            if context.execution_options.get("binary"):
-                cursor.format = engine.dialect.loaded_dbapi.pq.Format.BINARY
-
+        event.listen(engine, "do_execute", pipeline.execute)
         return engine
 
     def _engine(self, **options: Any) -> Engine:

@@ -2,6 +2,8 @@
 
 from sqlalchemy import Connection
 
+from service.db.pipeline import NO_RESULT
+
 _PREFER_INDEXES = """SELECT set_config('plan_cache_mode', 'force_generic_plan', true), set_config(name, 'off', true)
     FROM unnest(ARRAY['enable_seqscan', 'enable_hashjoin', 'enable_mergejoin', 'jit']) AS name"""
 #: Each table counts once for every one of these sizes, in KB, that it has reached.
@@ -18,7 +20,7 @@ def prefer_indexes(connection: Connection) -> None:
     """
     if connection.dialect.name == "postgresql":
         discard_outgrown(connection)
-        connection.exec_driver_sql(_PREFER_INDEXES)
+        connection.exec_driver_sql(_PREFER_INDEXES, execution_options=NO_RESULT)
 
 
 def discard_outgrown(connection: Connection) -> None:

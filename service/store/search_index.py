@@ -16,6 +16,7 @@ from sqlalchemy import Connection, func, select
 
 from service import kinds, words
 from service.db.engine import Database, lock
+from service.db.pipeline import NO_RESULT
 from service.db.tables.search import search_backlog, search_erasures
 from service.kinds import Kind
 
@@ -219,4 +220,5 @@ def _store_in_postgresql(connection: Connection, posts: list[_Post]) -> None:
         "INSERT INTO search_posts SELECT * FROM json_populate_recordset(NULL::search_posts, %s::json) "
         "ON CONFLICT DO NOTHING",
         (msgspec.json.encode(posts).decode(),),
+        NO_RESULT,
     )

@@ -16,7 +16,7 @@ from service.webhooks import inbox
 
 ANSWER_SECONDS: float = WAIT_SECONDS + 1  # The longest that a delivery waits on the database, in all.
 
-_GATHER_SECONDS = 0.002  # A commit costs as much as several requests do, so in a burst it lets more arrive first.
+_GATHER_SECONDS = 0.003  # A commit costs as much as several requests do, so in a burst it lets more arrive first.
 _WAKE_INTERVAL_SECONDS = 0.1  # A drain that was woken waits longer than this for more.
 
 

@@ -3,6 +3,7 @@
 A delivery that fails is isolated by halving its batch, so its neighbours land.
 """
 
+import gc
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -44,7 +45,11 @@ class Parsed(NamedTuple):
 def apply_batch(context: Context, policy: Policy, deliveries: Sequence[Delivery]) -> int:
     """Returns how many it dealt with. Another drain has taken the rest since they were read."""
     memo: Memo = {}
-    return _apply_isolating(context, policy, [_parse(delivery, memo) for delivery in deliveries])
+    gc.disable()  # All that a batch allocates is in use until it ends, so a collection before then would be wasted.
+    try:
+        return _apply_isolating(context, policy, [_parse(delivery, memo) for delivery in deliveries])
+    finally:
+        gc.enable()
 
 
 def _parse(delivery: Delivery, memo: Memo) -> Parsed:

@@ -16,7 +16,7 @@ from service.webhooks import inbox
 from service.webhooks.batch import apply_batch
 from service.webhooks.inbox import Delivery
 
-BATCH_SIZE = 1000
+BATCH_SIZE = 2000
 #: Webhooks cannot be committed while a batch holds SQLite's one write lock, so its batches are shorter, and shortest
 #: while any are arriving.
 SQLITE_BATCH_SIZE, _SHORTEST_BATCH_SIZE = 400, 190

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Executable, bindparam, func, select, text
 
 from service.db import bulk
 from service.db.engine import Database, lock
+from service.db.pipeline import BINARY
 from service.db.tables.inbox import PENDING_FIRST, deliveries
 from service.store.payloads import compress, decompress, decompressed_size
 from service.webhooks.events import CHECK_EVENTS
@@ -63,7 +64,7 @@ _OLDEST_DUE = (
     .where(deliveries.c.due_at <= bindparam("now"))
     .order_by(deliveries.c.id)
     .limit(bindparam("limit"))
-    .execution_options(binary=True)
+    .execution_options(**BINARY)
 )
 _BY_PRIORITY = (
     _OLDEST_DUE.where(text(PENDING_FIRST)),
