@@ -1,5 +1,7 @@
 """Steer PostgreSQL's planner for statements that are prepared once and look up many rows by key."""
 
+import time
+
 from sqlalchemy import Connection
 
 from service.db.pipeline import NO_RESULT
@@ -9,6 +11,7 @@ _PREFER_INDEXES = """SELECT set_config('plan_cache_mode', 'force_generic_plan', 
 #: Each table counts once for every one of these sizes, in KB, that it has reached.
 _GROWTH = """SELECT sum(width_bucket(pg_relation_size(oid) / 1024, ARRAY[256, 1024, 4096]::bigint[])) FROM pg_class
     WHERE relkind = 'r' AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'deliveries'::regclass)"""
+_LOOK_EVERY_SECONDS = 0.2
 
 
 def prefer_indexes(connection: Connection) -> None:
@@ -29,9 +32,9 @@ def discard_outgrown(connection: Connection) -> None:
     For a small table any index that begins with the repository seems as good as the key. PostgreSQL keeps such a plan
     until it next analyses the table, and meanwhile reads all of a repository's rows to find each one.
     """
-    transaction, last_growth = connection.info.get("growth", (None, None))
-    if connection.dialect.name == "postgresql" and not (transaction and transaction.is_active):
+    looked_at, last_growth = connection.info.get("growth", (0, None))
+    if connection.dialect.name == "postgresql" and abs(time.time() - looked_at) > _LOOK_EVERY_SECONDS:
         growth = connection.exec_driver_sql(_GROWTH).scalar()
-        connection.info["growth"] = connection.get_transaction(), growth
+        connection.info["growth"] = time.time(), growth
         if growth != last_growth:
             connection.exec_driver_sql("DISCARD PLANS")

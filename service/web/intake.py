@@ -17,6 +17,7 @@ from service.webhooks import inbox
 ANSWER_SECONDS: float = WAIT_SECONDS + 1  # The longest that a delivery waits on the database, in all.
 
 _GATHER_SECONDS = 0.003  # A commit costs as much as several requests do, so in a burst it lets more arrive first.
+_BURST_SIZE = 5  # A commit of this many shows a burst.
 _WAKE_INTERVAL_SECONDS = 0.1  # A drain that was woken waits longer than this for more.
 
 
@@ -49,7 +50,7 @@ class Intake:
         try:
             await asyncio.sleep(_GATHER_SECONDS if self._in_burst else 0)
             async with asyncio.timeout(seconds), self._turn:
-                self._group, self._in_burst = [], len(group) > 1
+                self._group, self._in_burst = [], len(group) >= _BURST_SIZE
                 await asyncio.get_running_loop().run_in_executor(self._writer, self._write, group)
         finally:
             if self._group is group:  # Its turn never came.

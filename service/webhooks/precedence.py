@@ -1,4 +1,7 @@
-"""Let webhooks go ahead of the sweep's and the audit's long transactions, which on SQLite hold the one write lock."""
+"""Let webhooks go ahead of the sweep's and the audit's long transactions.
+
+Those hold SQLite's one write lock. On PostgreSQL they hold the feed's lock, and fill the log that each commit waits for.
+"""
 
 import threading
 import time
@@ -18,15 +21,12 @@ _turn = threading.RLock()  # Or a second thread would be waiting for the lock al
 @contextmanager
 def after_webhooks(db: Database) -> Iterator[None]:
     """While webhooks are arriving, enter once those in hand are applied, or have had a few moments to be."""
-    if not db.is_sqlite:
-        yield
-        return
     with _turn:
         with db.read() as connection:
             pauses = _MOST_PAUSES if inbox.arrivals(connection, _RECENT_SECONDS) else 0
         for _ in range(pauses):
             time.sleep(_PAUSE_SECONDS)
-            with db.write(durable=False) as connection:  # The lock waits for a delivery that is being committed.
+            with db.write(durable=False) as connection:  # SQLite's lock waits for a delivery being committed.
                 if not inbox.has_pending(connection):
                     break
         yield

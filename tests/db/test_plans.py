@@ -48,6 +48,7 @@ def test_an_update_reads_few_rows_of_an_inbox_that_was_analysed_when_it_was_smal
         connection.exec_driver_sql("vacuum full analyze deliveries")
 
     def rows_read_to_update(count):
+        gapless.clock.shift(2)
         with gapless.context.db.write() as connection:
             plans.prefer_indexes(connection)
             before = connection.scalar(ROWS_READ, {"table": "deliveries"})
