@@ -15,8 +15,8 @@ from sqlalchemy import Connection, Engine, Table, create_engine, event, exc, mak
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.pool import ConnectionPoolEntry
 
-from service.db import pipeline, write_lock
-from service.db.write_lock import CHECKPOINT_PAGES, WAIT_SECONDS
+from service.db import pipeline, write_ahead_log, write_lock
+from service.db.write_lock import WAIT_SECONDS
 from service.errors import UsageError
 from service.settings import Settings
 from service.words import fold_case
@@ -31,8 +31,6 @@ CONNECTIONS_PER_PROCESS = 2
 
 _PREPARED_STATEMENTS = 256  # For each SQLite connection. One that fires triggers takes longer to prepare than to run.
 _TRUSTED_SECONDS = 0.02  # Less than any restart of PostgreSQL takes.
-_LOG_ATTEMPTS = 10
-_LOG_PATIENCE_SECONDS = 0.2
 
 
 class Lock(IntEnum):
@@ -104,6 +102,9 @@ class Database:
                 connection.commit()
             finally:
                 steps.clear()
+            if self.is_sqlite:  # Webhooks wait for an optimistic writer, so it leaves this to any other that is busy.
+                slack = 1.15 if optimistic else 1
+                write_ahead_log.restart_if_long(write_lock.driver_of(connection), self._path, slack=slack)
 
     def write_optimistically(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in a transaction that lets others write to SQLite until it does. It must `lock` what it reads.
@@ -127,7 +128,7 @@ class Database:
         """
         with self.read() as connection:
             if self.is_sqlite:
-                write_lock.take(connection, durable=True, checkpoint_pages=3 * CHECKPOINT_PAGES)
+                write_lock.take(connection, durable=True)
             yield connection
             connection.commit()
 
@@ -143,33 +144,18 @@ class Database:
                 time.sleep(0.2)
 
     def empty_log(self) -> bool:
-        """Erase the old pages that SQLite's write-ahead log still holds. False if a reader needs them throughout.
-
-        Writers wait while it waits for readers, so it makes short attempts and lets them in between.
-        """
+        """Erase the old pages that SQLite's write-ahead log still holds. False if a reader needs them throughout."""
         if not self.is_sqlite:
             return True
-        for _ in range(_LOG_ATTEMPTS):
-            if self._truncate_log():
-                return True
-            time.sleep(_LOG_PATIENCE_SECONDS)
-        return False
+        with self.engine.connect() as connection:
+            return write_ahead_log.empty(write_lock.driver_of(connection))
 
     def close(self) -> None:
         self.engine.dispose()
 
-    def _truncate_log(self) -> bool:
-        with self.engine.connect() as connection:
-            driver: Any = connection.connection.driver_connection
-            driver.execute(f"PRAGMA busy_timeout={_LOG_PATIENCE_SECONDS * 1000:.0f}")
-            try:
-                busy, *_ = driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-            finally:
-                driver.execute(f"PRAGMA busy_timeout={WAIT_SECONDS * 1000}")
-        return not busy
-
     def _sqlite(self) -> Engine:
         path = Path(str(self.url.database))
+        self._path = path.resolve()  # The log lies beside the file, not beside a link to it.
         try:
             # Not touch(): closing any descriptor of an open database drops this process's locks on it.
             if not path.exists():
@@ -184,7 +170,7 @@ class Database:
 
         @event.listens_for(engine, "connect")
         def configure(connection: sqlite3.Connection, _record: object) -> None:
-            connection.execute("PRAGMA journal_mode=WAL")
+            write_ahead_log.configure(connection)
             connection.execute("PRAGMA secure_delete=ON")  # Deleted text must leave the file too.
             connection.create_function("fold_case", 1, lambda name: name and fold_case(str(name)), deterministic=True)
 

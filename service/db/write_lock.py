@@ -11,23 +11,22 @@ from typing import cast
 from sqlalchemy import Connection, event, exc
 
 WAIT_SECONDS = 8  # Under GitHub's ten, so that a webhook gets our 503 rather than its timeout.
-CHECKPOINT_PAGES = 4000  # Each checkpoint of the log costs three syncs, so 16 MB go by between them.
 
 
 class Conflict(Exception):
     """What an optimistic transaction read may have changed since. It has written nothing, and can be run again."""
 
 
-def take(connection: Connection, *, durable: bool, checkpoint_pages: int = CHECKPOINT_PAGES) -> None:
+def take(connection: Connection, *, durable: bool) -> None:
     """A transaction that read first would fail instead of waiting for the lock."""
-    _configure(connection, durable, checkpoint_pages, "DEFAULT")
-    _wait(_driver(connection))
+    _configure(connection, durable, "DEFAULT")
+    _wait(driver_of(connection))
 
 
 def take_at_first_write(connection: Connection, *, durable: bool) -> None:
     """For a small transaction, whose statements' undo logs can stay in memory. Its first write may raise `Conflict`."""
-    _configure(connection, durable, CHECKPOINT_PAGES, "MEMORY")
-    driver, is_held = _driver(connection), False
+    _configure(connection, durable, "MEMORY")
+    driver, is_held = driver_of(connection), False
     driver.execute("BEGIN")
     commits_seen = _locked_commits(driver)
 
@@ -43,7 +42,7 @@ def take_at_first_write(connection: Connection, *, durable: bool) -> None:
 
 
 def count_locked_commit(connection: Connection) -> None:
-    next_count = (_locked_commits(_driver(connection)) + 1) % 2**31
+    next_count = (_locked_commits(driver_of(connection)) + 1) % 2**31
     connection.exec_driver_sql(f"PRAGMA user_version={next_count}")
 
 
@@ -51,10 +50,9 @@ def _locked_commits(driver: sqlite3.Connection) -> int:
     return int(driver.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _configure(connection: Connection, durable: bool, checkpoint_pages: int, temp_store: str) -> None:
-    _driver(connection).executescript(
-        f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}; PRAGMA wal_autocheckpoint={checkpoint_pages};"
-        f"PRAGMA temp_store={temp_store}"
+def _configure(connection: Connection, durable: bool, temp_store: str) -> None:
+    driver_of(connection).executescript(
+        f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}; PRAGMA temp_store={temp_store}"
     )
     connection.begin()
 
@@ -74,5 +72,5 @@ def _wait(driver: sqlite3.Connection) -> None:
         driver.execute(f"PRAGMA busy_timeout={WAIT_SECONDS * 1000}")
 
 
-def _driver(connection: Connection) -> sqlite3.Connection:
+def driver_of(connection: Connection) -> sqlite3.Connection:
     return cast(sqlite3.Connection, connection.connection.driver_connection)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from service.db import engine
+from service.db import write_ahead_log
 from service.kinds import tables as t
 from service.kinds.tables import USER_COLUMNS
 from service.simulator import Counts, seed_repository
@@ -87,7 +87,7 @@ def test_purge_says_when_a_long_query_keeps_the_text_in_the_files(github, gaples
     def in_files():  # By another process, since closing a file here would drop SQLite's locks on it.
         return subprocess.run(["grep", "-q", "zebracode", *Path().glob("gapless.db*")], check=False).returncode == 0
 
-    monkeypatch.setattr(engine, "_LOG_PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(write_ahead_log, "_EMPTY_PATIENCE_SECONDS", 0.01)
     github.open_issue(repos[0], "zebracode")
     gapless.deliver()
     with gapless.context.db.snapshot() as long_query:
