@@ -25,8 +25,10 @@ def pipelined(connection: Connection) -> Iterator[None]:
         yield
     finally:
         # Any error now follows one that is being raised. psycopg would log it, with the rows that it quotes.
-        with suppress(connection.dialect.loaded_dbapi.Error):
-            stack.close()
+        # A commit that raised has left its transaction open, though SQLAlchemy takes it to have ended.
+        for step in (stack.close, driver.rollback):
+            with suppress(connection.dialect.loaded_dbapi.Error):
+                step()
 
 
 def execute(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:

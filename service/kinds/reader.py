@@ -19,11 +19,12 @@ from service.kinds.records import UNREADABLE_KEY, Item, Poison, Record, Ref, Use
 
 #: Gives the numeric ids of these nodes of a kind, or None if it cannot.
 FindIds = Callable[[Kind, list[Raw]], list[int] | None]
-#: By kind, repository and id: the state in which an embedded object was last read, and the items read from it.
-Memo = dict[tuple[Kind, int, object], tuple[object, list[Item]]]
+#: The state in which an embedded object was last read, and the items read from it. An account's key is its id, and any
+#: other object's is its kind, repository and id.
+Memo = dict[int | tuple[Kind, int, object], tuple[object, list[Item]]]
 
 _LAST_NUMBER = re.compile(r"/(\d+)$")
-_NOT_READ = (None, [])
+_NOT_READ: tuple[object, list[Item]] = (None, [])
 _UNKNOWN, _HIDDEN = NoValue.UNKNOWN, NoValue.HIDDEN
 
 
@@ -126,7 +127,8 @@ class Reader:
         user_id = to_id(raw["id"])
         known_raw, items = self._memo.get(user_id, _NOT_READ)
         if known_raw != raw:
-            self._memo[user_id] = raw, (items := [User(user_id, user.fields(raw))])
+            items = [User(user_id, user.fields(raw))]
+            self._memo[user_id] = raw, items
         account = cast(User, items[0])
         if account.is_bot and self._shows_aliases():
             account = User(user_id, account.fields, self._place)

@@ -6,14 +6,13 @@ any route runs, so a limit in a route would come too late.
 
 import asyncio
 import math
-from typing import Any, cast
+from typing import Any
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from service.api.bodies import HAS_LEFT_KEY, RELEASE_KEY, json_answer
 from service.web import webhooks
-from service.web.front import Front
 from service.web.quota import Quota
 
 KB, MB = 1024, 1024 * 1024
@@ -44,7 +43,6 @@ class Connection(HttpToolsProtocol):
         self._head_bytes = 0  # Since the parser last finished a head or gave a piece of a body. Trailers count too.
         self._receiving = False
         self._bodies = _other_bodies
-        self._awaits_body = False  # Of a small webhook, for which no task has been started.
         self._await_caller(self.timeout_keep_alive)
         self._watch()
 
@@ -52,9 +50,6 @@ class Connection(HttpToolsProtocol):
         super().connection_lost(exc)
         self._timer.cancel()
         _connections.release(self)
-        if self._awaits_body:
-            self.cycle.body.clear()
-            self._bodies.release(self.cycle)
 
     def data_received(self, data: bytes) -> None:
         """The parser would collect a header of any length, so it is given no more than the limit has room for."""
@@ -81,26 +76,18 @@ class Connection(HttpToolsProtocol):
             return  # `_parse` starts the request again.
         super().on_headers_complete()
         self._head_bytes = 0
-
-    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        """uvicorn calls this once a request's head is whole."""
         if not webhooks.is_route(self.scope["path"]):
             self._bodies = _other_bodies
         elif int(dict(self.headers).get(b"content-length", webhooks.MAX_BODY_BYTES)) <= webhooks.SMALL_BODY_BYTES:
             self._bodies = _small_webhooks
-            self._awaits_body = self.scope["method"] == "POST" and not self.expect_100_continue
         else:
             self._bodies = _large_webhooks
-        if not self._awaits_body:
-            super()._start_asgi_task(cycle, app)
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
         if self._is_answering() and not self.transport.is_closing():
             super().on_body(body)
             self._bodies.charge(self.cycle, len(body), self._evict)
-            if self._awaits_body and self.flow.read_paused:
-                self._start_task_after_all()
 
     def on_message_complete(self) -> None:
         self._head_bytes, self._receiving = 0, False
@@ -109,32 +96,12 @@ class Connection(HttpToolsProtocol):
             self._expires_at = math.inf
             self._bodies.protect(self.cycle)
             _connections.protect(self)
-            if self._awaits_body:
-                self._serve_webhook()
 
     def on_response_complete(self) -> None:
         """With no timer of uvicorn's for an idle connection, since `_watch` closes those."""
         if not self.transport.is_closing():
             self.flow.resume_reading()
         self._await_caller(self.timeout_keep_alive)
-
-    def _serve_webhook(self) -> None:
-        route = cast(Front, self.config.app).webhooks
-        if self.flow.write_paused or not route.take_whole(dict(self.headers), self.cycle.body, self._answer_webhook):
-            self._start_task_after_all()
-        self._awaits_body = False
-
-    def _start_task_after_all(self) -> None:
-        self._awaits_body = False
-        super()._start_asgi_task(self.cycle, self._serve)
-
-    def _answer_webhook(self, answer: webhooks.Answer) -> None:
-        request = self.cycle
-        self._bodies.release(request)
-        if not request.disconnected:
-            request.response_started = request.response_complete = True
-            self._write_answer(*answer, keep_alive=request.keep_alive)
-            self.on_response_complete()
 
     def _parse(self, data: bytes) -> int:
         """Returns how many of the bytes it used."""
@@ -199,6 +166,9 @@ class Connection(HttpToolsProtocol):
             bodies.release(request)
             _answers.release(request)
 
+    def _is_small_webhook(self) -> bool:
+        return self._bodies is _small_webhooks
+
     def _is_answering(self) -> bool:
         return self.cycle is not None and not self.cycle.response_complete
 
@@ -237,6 +207,8 @@ class Connection(HttpToolsProtocol):
         headers += self.server_state.default_headers
         if not keep_alive:
             headers.append((b"connection", b"close"))
-        self.transport.write(b"".join([STATUS_LINE[status], *[b"%s: %s\r\n" % each for each in headers], b"\r\n", body]))
+        self.transport.write(
+            b"".join([STATUS_LINE[status], *[b"%s: %s\r\n" % each for each in headers], b"\r\n", body])
+        )
         if not keep_alive:
             self.transport.close()

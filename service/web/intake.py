@@ -16,7 +16,9 @@ from service.webhooks import inbox
 
 ANSWER_SECONDS: float = WAIT_SECONDS + 1  # The longest that a delivery waits on the database, in all.
 
-_GATHER_SECONDS = 0.003  # A commit costs as much as several requests do, so in a burst it lets more arrive first.
+#: A commit costs as much as several requests do, so in a burst it lets more arrive first. On SQLite it waits less,
+#: since it can commit only between the drain's writes.
+_GATHER_SECONDS, _SQLITE_GATHER_SECONDS = 0.003, 0.002
 _BURST_SIZE = 5  # A commit of this many shows a burst.
 _WAKE_INTERVAL_SECONDS = 0.1  # A drain that was woken waits longer than this for more.
 
@@ -30,6 +32,7 @@ class Intake:
         self._turn = asyncio.Lock()
         self._group: list[dict[str, Any]] = []
         self._in_burst = False
+        self._gather_seconds = _SQLITE_GATHER_SECONDS if db.is_sqlite else _GATHER_SECONDS
         self._committing: asyncio.Task[None]
         self._stored = threading.Event()
         if redis:
@@ -48,7 +51,7 @@ class Intake:
 
     async def _commit(self, group: list[dict[str, Any]], seconds: float) -> None:
         try:
-            await asyncio.sleep(_GATHER_SECONDS if self._in_burst else 0)
+            await asyncio.sleep(self._gather_seconds if self._in_burst else 0)
             async with asyncio.timeout(seconds), self._turn:
                 self._group, self._in_burst = [], len(group) >= _BURST_SIZE
                 await asyncio.get_running_loop().run_in_executor(self._writer, self._write, group)

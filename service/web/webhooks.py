@@ -9,6 +9,7 @@ import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
@@ -75,28 +76,22 @@ class WebhookRoute:
             status, fields = _not_stored(headers, error)
         await answer(scope, send, status, **fields)
 
-    def take_whole(self, headers: Headers, body: bytearray, reply: Callable[[Answer], None]) -> bool:
-        """Serve a small POST that has all arrived, with no task of its own, which would cost a third as much again.
+    def store_whole(self, headers: Headers, body: bytearray, reply: Callable[[Answer], None]) -> bool:
+        """Store a small delivery that has all arrived, and `reply` once it is committed or has failed.
 
-        False if the secrets must first be read again. The request is then untouched, for ASGI to serve.
+        False if it is not one to store, or the secrets must first be read again. Nothing is then done or changed.
         """
 
         def committed(commit: asyncio.Task[None]) -> None:
             error = TimeoutError() if commit.cancelled() else commit.exception()
             reply(_not_stored(headers, error) if error else _accepted(headers, stored=True))
 
-        if not self._has_fresh_secrets():
-            return False
-        try:
-            entry = _inbox_entry(headers, body, self._secrets)
-        except Refusal as refusal:
-            reply(refusal.answer)
-        else:
-            if entry:
+        with suppress(Refusal):
+            if self._has_fresh_secrets() and (entry := _inbox_entry(headers, body.copy(), self._secrets)):
                 self._intake.add(entry).add_done_callback(committed)
-            else:
-                reply(_accepted(headers, stored=False))
-        return True
+                body.clear()
+                return True
+        return False
 
     async def _accept(self, headers: Headers, receive: Receive) -> bool:
         """Whether it was stored: an event that we do not use is not."""

@@ -9,7 +9,7 @@ from uvicorn import Server
 from uvicorn_worker import UvicornWorker
 
 from service.api import polling
-from service.web.connections import Connection
+from service.web.shortcut import ShortcutConnection
 
 
 class _Server(Server):
@@ -26,7 +26,7 @@ class _Server(Server):
 class Worker(UvicornWorker):  # type: ignore[misc]
     CONFIG_KWARGS: ClassVar[dict[str, Any]] = {
         "loop": "uvloop",
-        "http": Connection,
+        "http": ShortcutConnection,
         "ws": "none",
         "lifespan": "off",
         "access_log": False,

@@ -19,11 +19,11 @@ from service.webhooks.inbox import Delivery
 BATCH_SIZE = 2000
 #: Webhooks cannot be committed while a batch holds SQLite's one write lock, so its batches are shorter, and shortest
 #: while any are arriving.
-SQLITE_BATCH_SIZE, _SHORTEST_BATCH_SIZE = 400, 190
+SQLITE_BATCH_SIZE, _SHORTEST_BATCH_SIZE = 400, 240
 _LULL_SECONDS = 0.05
 
 _BURST_SIZE = 20  # A batch of this many shows a burst.
-_FULL_SIZE = 170  # In a burst on SQLite, the drain waits a little for this many.
+_FULL_SIZE = 120  # In a burst on SQLite, the drain waits a little for this many.
 _FILL_SECONDS, _FILL_STEP_SECONDS = 0.03, 0.007
 _STAY_SECONDS = 3  # Other jobs of its queue, and the redaction of payloads, wait meanwhile.
 

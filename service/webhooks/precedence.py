@@ -1,6 +1,6 @@
 """Let webhooks go ahead of the sweep's and the audit's long transactions.
 
-Those hold SQLite's one write lock. On PostgreSQL they hold the feed's lock, and fill the log that each commit waits for.
+Those hold SQLite's one write lock. On PostgreSQL they hold the feed's lock, and fill the log that commits wait for.
 """
 
 import threading

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 import uvicorn
 
-from service.web import connections
+from service.web import connections, webhooks
 from service.web.front import Front
 from service.web.quota import Quota
 from service.web.worker import Worker
@@ -164,6 +164,89 @@ def test_a_request_that_offers_an_upgrade_keeps_its_body(connect, delivery):
     assert (first.status, json.load(first)["status"]) == (202, "stored")
     caller.sendall(HEALTH)
     assert response(caller).status == 200
+
+
+def exchange(caller, data):
+    caller.sendall(data)
+    answer = response(caller)
+    return answer.status, json.load(answer)
+
+
+@pytest.fixture
+def caller(connect, delivery, monkeypatch):
+    """A connection to a server that has read its secrets for good, so that any later webhook can take the shortcut."""
+    monkeypatch.setattr(webhooks, "_SECRETS_SECONDS", 600)
+    caller = connect(b"")
+    assert exchange(caller, delivery())[0] == 202
+    return caller
+
+
+def test_one_connection_carries_webhooks_of_any_size_refusals_and_reads(gapless, caller, delivery):
+    forged = delivery().replace(b"sha256=", b"sha256=0")
+    unused = delivery().replace(b": issues\r\n", b": star\r\n")
+    sound = [delivery(padding) for padding in (0, 50_000, 100_000, 400_000, 0)]
+
+    answers = [exchange(caller, each) for each in (sound[0], forged, sound[1], HEALTH, unused, *sound[2:], sound[0])]
+
+    assert [status for status, _ in answers] == [202, 401, 202, 200, 202, 202, 202, 202, 202]
+    stored = [body["delivery"] for _, body in answers if body.get("status") == "stored"]
+    assert gapless.column("select guid from deliveries order by id")[1:] == stored[:-1]
+    assert len(stored) == 6
+
+
+def test_a_webhook_is_stored_whether_it_comes_in_pieces_or_asks_leave_to_continue(gapless, caller, delivery):
+    data = delivery()
+    caller.sendall(data[:-100])
+    assert not select.select([caller], [], [], 0.05)[0]
+    assert exchange(caller, data[-100:])[0] == 202
+
+    head, body = delivery().split(b"\r\n\r\n", 1)
+    caller.sendall(head + b"\r\nExpect: 100-continue\r\n\r\n")
+    assert caller.recv(100).startswith(b"HTTP/1.1 100")
+    assert exchange(caller, body)[0] == 202
+    assert gapless.value("select count(*) from deliveries") == 3
+
+
+@pytest.mark.parametrize("is_pipelined", [False, True])
+def test_a_webhook_that_ends_its_connection_is_answered_first(gapless, caller, delivery, is_pipelined):
+    caller.sendall(
+        delivery() + HEALTH if is_pipelined else delivery().replace(b"\r\n", b"\r\nConnection: close\r\n", 1)
+    )
+
+    answer = response(caller)
+
+    assert (answer.status, answer.headers["Connection"], json.load(answer)["status"]) == (202, "close", "stored")
+    assert caller.recv(1) == b""
+    assert gapless.value("select count(*) from deliveries") == 2
+
+
+def test_a_webhook_that_is_not_committed_gets_503_and_the_next_is_stored(gapless, caller, delivery):
+    gapless.execute("alter table deliveries rename to elsewhere")
+    caller.sendall(delivery())
+    answer = response(caller)
+    assert (answer.status, answer.headers["Retry-After"]) == (503, "5")
+    assert "could not be stored" in json.load(answer)["message"]
+
+    gapless.execute("alter table elsewhere rename to deliveries")
+    assert exchange(caller, delivery())[0] == 202
+    assert gapless.value("select count(*) from deliveries") == 2
+
+
+def test_webhooks_that_are_answered_or_abandoned_leave_room_for_others(gapless, connect, caller, delivery, monkeypatch):
+    monkeypatch.setattr(connections, "_small_webhooks", Quota(3 * len(delivery())))
+
+    for stored in range(2, 12, 2):
+        connect(delivery()[:-1]).close()
+        connect(delivery()).close()
+        wait_for(lambda count=stored: gapless.value("select count(*) from deliveries") == count, what="its commit")
+        assert exchange(caller, delivery())[0] == 202
+
+
+def test_an_idle_connection_is_closed(caller, delivery, monkeypatch):
+    monkeypatch.setattr(connections.Connection, "timeout_keep_alive", property(lambda _: 0.1), raising=False)
+
+    assert exchange(caller, delivery())[0] == 202
+    assert caller.recv(1) == b""
 
 
 @pytest.mark.parametrize("data", [b"CONNECT localhost:1 HTTP/1.1\r\n\r\n", b"GET / HTTP/1.1\r\nno colon\r\n\r\n"])

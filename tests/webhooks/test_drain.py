@@ -365,6 +365,15 @@ def test_what_was_read_with_no_lease_is_left_to_a_drain_that_has_since_applied_o
     assert gapless.column("select attempts from deliveries") == [1, 1, 1]
 
 
+@pytest.mark.both_databases
+def test_a_batch_needs_a_lease_for_a_check_event_only_if_it_has_room_for_one(github, gapless):
+    for event in ("issues", "issues", "check_run"):
+        gapless.receive(github.webhooks.sign(event, {}))
+
+    with gapless.context.db.read() as connection:
+        assert [len(inbox.peek(connection, limit)) for limit in (2, 3)] == [2, 0]
+
+
 def test_a_check_event_that_kills_its_worker_is_dead_though_newer_deliveries_always_go_first(
     github, gapless, repo, monkeypatch
 ):

@@ -1,14 +1,17 @@
-"""On SQLite, a sweep's write lets the webhooks in hand go first, but not for ever."""
+"""A sweep's write lets the webhooks in hand go first, but not for ever."""
 
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from service.webhooks import inbox
 from service.webhooks.drain import drain
 from service.webhooks.precedence import after_webhooks
 
 
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 def test_a_sweep_writes_once_the_delivery_in_hand_is_applied(github, gapless, monkeypatch):
     gapless.configure(GAPLESS_ACCOUNTS="acme")
     github.open_issue(github.create_repository("acme/widgets"), "Crash")
