@@ -5,6 +5,7 @@ statement. A row must have every named column, of which there are at least two, 
 Times must be aware, in UTC and whole seconds; a JSON column takes only an object, a list or None.
 """
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, lru_cache
 from operator import itemgetter
@@ -22,6 +23,7 @@ Links = tuple[tuple[str, Table], ...]
 Rows = Sequence[Mapping[str, object]]
 
 _ROWS_PER_VALUES = 50
+_JSON_ESCAPE = re.compile(r"\\(?:u....|.)")
 
 
 def find(
@@ -42,8 +44,7 @@ def find(
     if not keys:
         return []
     if connection.dialect.name == "postgresql":  # Arrays, because its planner can see how long they are.
-        arrays = (msgspec.json.encode(values).decode() for values in zip(*keys, strict=True))
-        parameters = {f"key{index}": f"{{{array[1:-1]}}}" for index, array in enumerate(arrays)}
+        parameters = {f"key{index}": _array(values) for index, values in enumerate(zip(*keys, strict=True))}
     else:
         parameters = {"keys": msgspec.json.encode(list(keys)).decode()}
     query, names = _find(connection.dialect.name, table, by, columns or column_names(table), links, locking)
@@ -80,6 +81,12 @@ def insert_new(connection: Connection, table: Table, unique: str, rows: Sequence
         some = rows[start : start + _ROWS_PER_VALUES]
         statement = _insert_values(table, unique, tuple(some[0]), len(some))
         connection.exec_driver_sql(statement, tuple(row[name] for row in some for name in some[0]))
+
+
+def _array(values: Sequence[object]) -> str:
+    """PostgreSQL's literal: JSON's list in braces, except that a backslash is followed by the character itself."""
+    listed = msgspec.json.encode(values).decode()[1:-1]
+    return "{" + _JSON_ESCAPE.sub(lambda found: "\\" + msgspec.json.decode(f'"{found[0]}"'), listed) + "}"
 
 
 def _run(connection: Connection, statement: str, columns: Columns, rows: Rows) -> None:
