@@ -30,6 +30,8 @@ UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 CONNECTIONS_PER_PROCESS = 2
 
 _PREPARED_STATEMENTS = 256  # For each SQLite connection. One that fires triggers takes longer to prepare than to run.
+#: Writers that webhooks wait for let SQLite's log pass its limit by this much, so that others make the checkpoints.
+_OPTIMISTIC_LOG_SLACK, _PROMPT_LOG_SLACK = 1.15, 1.6
 _TRUSTED_SECONDS = 0.02  # Less than any restart of PostgreSQL takes.
 
 
@@ -102,9 +104,7 @@ class Database:
                 connection.commit()
             finally:
                 steps.clear()
-            if self.is_sqlite:  # Webhooks wait for an optimistic writer, so it leaves this to any other that is busy.
-                slack = 1.15 if optimistic else 1
-                write_ahead_log.restart_if_long(write_lock.driver_of(connection), self._path, slack=slack)
+        self._checkpoint_if_long(_OPTIMISTIC_LOG_SLACK if optimistic else 1)
 
     def write_optimistically(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in a transaction that lets others write to SQLite until it does. It must `lock` what it reads.
@@ -131,6 +131,7 @@ class Database:
                 write_lock.take(connection, durable=True)
             yield connection
             connection.commit()
+        self._checkpoint_if_long(_PROMPT_LOG_SLACK)
 
     def write_patiently(self, work: Callable[[Connection], None], may_wait: Callable[[], bool]) -> None:
         """Run `work` in a transaction, and again for as long as the database is unavailable and `may_wait` holds."""
@@ -152,6 +153,10 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _checkpoint_if_long(self, slack: float) -> None:
+        if self.is_sqlite:
+            write_ahead_log.checkpoint_if_long(self.engine, self._path, slack=slack)
 
     def _sqlite(self) -> Engine:
         path = Path(str(self.url.database))

@@ -14,9 +14,9 @@ NO_RESULT = {"no_result": True}
 
 @contextmanager
 def pipelined(connection: Connection) -> Iterator[None]:
-    """Work goes on while the server writes. Commit inside this block, and use no savepoint.
+    """Work goes on while the server writes. Commit inside this block.
 
-    A write that fails raises its error from a later statement, or from the commit.
+    A write that fails raises its error from a later statement, or from the commit. So a savepoint cannot isolate it.
     """
     driver: Any = connection.connection.driver_connection
     stack = ExitStack()

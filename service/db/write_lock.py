@@ -20,7 +20,7 @@ class Conflict(Exception):
 def take(connection: Connection, *, durable: bool) -> None:
     """A transaction that read first would fail instead of waiting for the lock."""
     _configure(connection, durable, "DEFAULT")
-    _wait(driver_of(connection))
+    wait(driver_of(connection))
 
 
 def take_at_first_write(connection: Connection, *, durable: bool) -> None:
@@ -35,7 +35,7 @@ def take_at_first_write(connection: Connection, *, durable: bool) -> None:
         nonlocal is_held
         if not is_held and not statement.startswith("SELECT"):
             driver.rollback()
-            _wait(driver)
+            wait(driver)
             if _locked_commits(driver) != commits_seen:
                 raise Conflict
             is_held = True
@@ -57,9 +57,9 @@ def _configure(connection: Connection, durable: bool, temp_store: str) -> None:
     connection.begin()
 
 
-def _wait(driver: sqlite3.Connection) -> None:
+def wait(driver: sqlite3.Connection, seconds: float = WAIT_SECONDS) -> None:
     """SQLite's own wait sleeps for up to 100 ms, and so misses the gaps between another writer's transactions."""
-    deadline = time.monotonic() + WAIT_SECONDS
+    deadline = time.monotonic() + seconds
     driver.execute("PRAGMA busy_timeout=1")
     try:
         while not driver.in_transaction:

@@ -48,7 +48,7 @@ def save(connection: Connection, rows: Mapping[Ref, Row], before: Mapping[Ref, R
         by_kind[ref.kind].append(ref)
     for kind, refs in by_kind.items():
         created = [rows[ref] | (_identity(ref) | _RECOUNT) for ref in refs if ref not in before]
-        bulk.insert(connection, kind.table, (*_always_saved(kind), *kind.columns), created)
+        bulk.upsert(connection, kind.table, (*_always_saved(kind), *kind.columns), created)
         _update(connection, kind, {ref: rows[ref] for ref in refs if ref in before}, before)
         for name, table in kind.links.items():
             lists = ((ref, before[ref][name] if ref in before else [], rows[ref][name]) for ref in refs)

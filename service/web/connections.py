@@ -98,7 +98,7 @@ class Connection(HttpToolsProtocol):
             _connections.protect(self)
 
     def on_response_complete(self) -> None:
-        """With no timer of uvicorn's for an idle connection, since `_watch` closes those."""
+        """Unlike uvicorn's, this sets no timer: `_watch` closes idle connections."""
         if not self.transport.is_closing():
             self.flow.resume_reading()
         self._await_caller(self.timeout_keep_alive)

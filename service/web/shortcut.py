@@ -11,7 +11,7 @@ from service.web.front import Front
 
 
 class ShortcutConnection(Connection):
-    """It holds back the task of a small webhook, and starts it after all unless the delivery is simply stored."""
+    """Holds back the task of a small webhook. Whatever the shortcut does not store, that task then serves."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -30,7 +30,7 @@ class ShortcutConnection(Connection):
 
     def on_headers_complete(self) -> None:
         super().on_headers_complete()
-        if not self._is_small_webhook() or self.scope["method"] != "POST" or self.expect_100_continue:
+        if not self._is_small_webhook() or self.parser.get_method() != b"POST" or self.expect_100_continue:
             self._start_held_task()
 
     def on_body(self, body: bytes) -> None:

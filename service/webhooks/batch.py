@@ -45,7 +45,7 @@ class Parsed(NamedTuple):
 def apply_batch(context: Context, policy: Policy, deliveries: Sequence[Delivery]) -> int:
     """Returns how many it dealt with. Another drain has taken the rest since they were read."""
     memo: Memo = {}
-    gc.disable()  # All that a batch allocates is in use until it ends, so a collection before then would be wasted.
+    gc.disable()  # A batch's many records are in use until it ends, and a collection would scan them all in vain.
     try:
         return _apply_isolating(context, policy, [_parse(delivery, memo) for delivery in deliveries])
     finally:

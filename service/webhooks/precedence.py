@@ -15,7 +15,7 @@ _RECENT_SECONDS = 1
 _PAUSE_SECONDS = 0.004  # A writer that waits for the lock looks every millisecond, if a processor is free.
 _MOST_PAUSES = 8
 
-_turn = threading.RLock()  # Or a second thread would be waiting for the lock already, beside the webhooks.
+_turn = threading.RLock()  # Or a backfill's second thread would write during the first one's pause.
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """SQLite's log stays short, however busy its writers are."""
 
-from contextlib import closing, nullcontext
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -32,11 +33,11 @@ def fill(transaction, size=LIMIT // 4):
 def test_it_starts_over_though_a_webhook_is_committed_during_every_checkpoint(db, monkeypatch, optimistic):
     checkpoint, sizes = write_ahead_log._checkpoint, []
 
-    def overtaken(driver, mode, patience):
-        with db.write_promptly() if mode == "PASSIVE" else nullcontext() as other:
-            if other:
-                other.exec_driver_sql("insert into filler values (x'00')")
-            return checkpoint(driver, mode, patience)
+    def overtaken(driver, mode):
+        with closing(sqlite3.connect(db.location, timeout=0)) as other, other:
+            with suppress(sqlite3.OperationalError):  # The checkpoint's maker holds the write lock.
+                other.execute("insert into filler values (x'00')")
+            return checkpoint(driver, mode)
 
     fill(db.write())
     monkeypatch.setattr(write_ahead_log, "_checkpoint", overtaken)
@@ -45,6 +46,13 @@ def test_it_starts_over_though_a_webhook_is_committed_during_every_checkpoint(db
         sizes.append(log_size(db))
 
     assert max(sizes) < 2 * LIMIT
+
+
+def test_webhooks_alone_keep_it_short(db):
+    for _ in range(40):
+        fill(db.write_promptly())
+
+    assert log_size(db) < 2.5 * LIMIT
 
 
 def test_a_long_read_keeps_its_view_and_the_log_shrinks_after_it(db):

@@ -154,10 +154,11 @@ def test_an_answer_that_is_not_read_is_dropped(github, gapless, connect, monkeyp
         unread.read()
 
 
-def test_a_request_that_offers_an_upgrade_keeps_its_body(connect, delivery):
+@pytest.mark.parametrize("padding", [0, 100_000])
+def test_a_request_that_offers_an_upgrade_keeps_its_body(caller, delivery, padding):
     """Java's client and `curl --http2` offer HTTP/2 in this way."""
     offer = b"\r\nConnection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
-    caller = connect(delivery(100_000).replace(b"\r\n", offer, 1))
+    caller.sendall(delivery(padding).replace(b"\r\n", offer, 1))
 
     first = response(caller)
 
@@ -233,13 +234,20 @@ def test_a_webhook_that_is_not_committed_gets_503_and_the_next_is_stored(gapless
 
 
 def test_webhooks_that_are_answered_or_abandoned_leave_room_for_others(gapless, connect, caller, delivery, monkeypatch):
-    monkeypatch.setattr(connections, "_small_webhooks", Quota(3 * len(delivery())))
+    monkeypatch.setattr(connections, "_small_webhooks", quota := Quota(connections.MB))
 
-    for stored in range(2, 12, 2):
-        connect(delivery()[:-1]).close()
-        connect(delivery()).close()
-        wait_for(lambda count=stored: gapless.value("select count(*) from deliveries") == count, what="its commit")
-        assert exchange(caller, delivery())[0] == 202
+    connect(delivery()[:-1]).close()
+    connect(delivery()).close()
+    assert exchange(caller, delivery())[0] == 202
+
+    wait_for(lambda: gapless.value("select count(*) from deliveries") == 3, what="the commits")
+    wait_for(lambda: quota._total == 0, what="their bodies to be released")
+
+
+def test_an_ordinary_webhook_is_served_with_no_task(caller, delivery, monkeypatch):
+    monkeypatch.delattr(webhooks.WebhookRoute, "__call__")
+
+    assert exchange(caller, delivery())[0] == 202
 
 
 def test_an_idle_connection_is_closed(caller, delivery, monkeypatch):
