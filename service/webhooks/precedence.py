@@ -12,8 +12,9 @@ from service.db.engine import Database
 from service.webhooks import inbox
 
 _RECENT_SECONDS = 1
-_PAUSE_SECONDS = 0.004  # A writer that waits for the lock looks every millisecond, if a processor is free.
-_MOST_PAUSES = 8
+_PAUSE_SECONDS = 0.003  # A writer that waits for the lock looks every millisecond, if a processor is free.
+_MOST_PAUSES = 10
+_CLEAR_LOOKS = 2  # In a row. One alone may get ahead of a delivery that is still waiting for SQLite's lock.
 
 _turn = threading.RLock()  # Or a backfill's second thread would write during the first one's pause.
 
@@ -24,9 +25,11 @@ def after_webhooks(db: Database) -> Iterator[None]:
     with _turn:
         with db.read() as connection:
             pauses = _MOST_PAUSES if inbox.arrivals(connection, _RECENT_SECONDS) else 0
+        clear_looks = 0
         for _ in range(pauses):
             time.sleep(_PAUSE_SECONDS)
             with db.write(durable=False) as connection:  # SQLite's lock waits for a delivery being committed.
-                if not inbox.has_pending(connection):
-                    break
+                clear_looks = 0 if inbox.has_pending(connection) else clear_looks + 1
+            if clear_looks == _CLEAR_LOOKS:
+                break
         yield

@@ -30,6 +30,19 @@ def test_a_sweep_writes_though_no_drain_is_running(github, gapless):
         assert gapless.column("select status from deliveries") == ["pending"]
 
 
+def test_a_sweep_waits_too_for_a_delivery_that_its_first_look_got_ahead_of(github, gapless, monkeypatch):
+    gapless.configure(GAPLESS_ACCOUNTS="acme")
+    repo = github.create_repository("acme/widgets")
+    gapless.deliver()
+    github.open_issue(repo, "Crash")
+    [opened] = github.webhooks.take("issues.opened")
+    steps = iter([lambda: None, lambda: gapless.receive(opened)])
+    monkeypatch.setattr(time, "sleep", lambda _: next(steps, lambda: drain(gapless.context))())
+
+    with after_webhooks(gapless.context.db):
+        assert gapless.column("select title from issues") == ["Crash"]
+
+
 def test_a_sweep_waits_too_for_a_delivery_that_is_still_being_committed(github, gapless, monkeypatch):
     gapless.configure(GAPLESS_ACCOUNTS="acme")
     repo = github.create_repository("acme/widgets")
