@@ -32,6 +32,7 @@ CONNECTIONS_PER_PROCESS = 2
 _PREPARED_STATEMENTS = 256  # For each SQLite connection. One that fires triggers takes longer to prepare than to run.
 #: Writers that webhooks wait for let SQLite's log pass its limit by this much, so that others make the checkpoints.
 _OPTIMISTIC_LOG_SLACK, _PROMPT_LOG_SLACK = 1.15, 1.6
+_UNSPILLED_PAGES = 2000  # A batch changes more pages than SQLite's cache holds, and would write some of them twice.
 _TRUSTED_SECONDS = 0.02  # Less than any restart of PostgreSQL takes.
 
 
@@ -176,6 +177,7 @@ class Database:
         @event.listens_for(engine, "connect")
         def configure(connection: sqlite3.Connection, _record: object) -> None:
             write_ahead_log.configure(connection)
+            connection.execute(f"PRAGMA cache_spill={_UNSPILLED_PAGES}")
             connection.execute("PRAGMA secure_delete=ON")  # Deleted text must leave the file too.
             connection.create_function("fold_case", 1, lambda name: name and fold_case(str(name)), deterministic=True)
 

@@ -73,7 +73,7 @@ def _let_batch_fill(db: Database) -> None:
     deadline, waiting = time.monotonic() + _FILL_SECONDS, -1
     while time.monotonic() < deadline:
         with db.read() as connection:
-            before, waiting = waiting, inbox.count_due(connection, _FULL_SIZE)
+            before, waiting = waiting, inbox.count_pending(connection, _FULL_SIZE)
         if waiting in (before, _FULL_SIZE):
             return
         time.sleep(_FILL_STEP_SECONDS)

@@ -57,7 +57,8 @@ _DUE = select(deliveries.c.id).where(deliveries.c.due_at <= bindparam("now"), IS
 _ANY_DUE = select(_DUE.exists())
 _FIRST_DUE = _DUE.add_columns(deliveries.c.low_priority).order_by(deliveries.c.id).limit(bindparam("limit")).subquery()
 _CHECK_EVENTS_AMONG_FIRST = select(func.count(_FIRST_DUE.c.low_priority))
-_COUNT_DUE = select(func.count()).select_from(_DUE.limit(bindparam("limit")).subquery())
+_SOME_PENDING = select(deliveries.c.id).where(IS_PENDING).limit(bindparam("limit")).subquery()
+_COUNT_PENDING = select(func.count()).select_from(_SOME_PENDING)
 _RECEIVED_SINCE = select(func.count()).where(deliveries.c.received_at.between(bindparam("since"), bindparam("now")))
 _OLDEST_DUE = (
     select(*deliveries.c[Delivery._fields])
@@ -101,8 +102,8 @@ def has_due(connection: Connection) -> bool:
     return bool(connection.scalar(_ANY_DUE, {"now": time.time()}))
 
 
-def count_due(connection: Connection, most: int) -> int:
-    return connection.scalar(_COUNT_DUE, {"now": time.time(), "limit": most}) or 0
+def count_pending(connection: Connection, most: int) -> int:
+    return connection.scalar(_COUNT_PENDING, {"limit": most}) or 0
 
 
 def has_pending(connection: Connection) -> bool:
