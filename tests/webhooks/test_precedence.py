@@ -11,7 +11,18 @@ from service.webhooks.drain import drain
 from service.webhooks.precedence import after_webhooks
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+@pytest.fixture
+def opened(github, gapless):
+    """A webhook that has yet to be sent, just after others were applied."""
+    gapless.configure(GAPLESS_ACCOUNTS="acme")
+    repo = github.create_repository("acme/widgets")
+    gapless.deliver()
+    github.open_issue(repo, "Crash")
+    [opened] = github.webhooks.take("issues.opened")
+    return opened
+
+
+@pytest.mark.both_databases
 def test_a_sweep_writes_once_the_delivery_in_hand_is_applied(github, gapless, monkeypatch):
     gapless.configure(GAPLESS_ACCOUNTS="acme")
     github.open_issue(github.create_repository("acme/widgets"), "Crash")
@@ -30,12 +41,7 @@ def test_a_sweep_writes_though_no_drain_is_running(github, gapless):
         assert gapless.column("select status from deliveries") == ["pending"]
 
 
-def test_a_sweep_waits_too_for_a_delivery_that_its_first_look_got_ahead_of(github, gapless, monkeypatch):
-    gapless.configure(GAPLESS_ACCOUNTS="acme")
-    repo = github.create_repository("acme/widgets")
-    gapless.deliver()
-    github.open_issue(repo, "Crash")
-    [opened] = github.webhooks.take("issues.opened")
+def test_a_sweep_waits_too_for_a_delivery_that_its_first_look_got_ahead_of(gapless, opened, monkeypatch):
     steps = iter([lambda: None, lambda: gapless.receive(opened)])
     monkeypatch.setattr(time, "sleep", lambda _: next(steps, lambda: drain(gapless.context))())
 
@@ -43,12 +49,7 @@ def test_a_sweep_waits_too_for_a_delivery_that_its_first_look_got_ahead_of(githu
         assert gapless.column("select title from issues") == ["Crash"]
 
 
-def test_a_sweep_waits_too_for_a_delivery_that_is_still_being_committed(github, gapless, monkeypatch):
-    gapless.configure(GAPLESS_ACCOUNTS="acme")
-    repo = github.create_repository("acme/widgets")
-    gapless.deliver()
-    github.open_issue(repo, "Crash")
-    [opened] = github.webhooks.take("issues.opened")
+def test_a_sweep_waits_too_for_a_delivery_that_is_still_being_committed(gapless, opened, monkeypatch):
     has_lock, pauses = threading.Event(), []
 
     def commit_slowly():
